@@ -1,0 +1,1 @@
+"""The services, the runners that connect them, and the command line."""

@@ -1,0 +1,1 @@
+"""The `spallwatch` command."""

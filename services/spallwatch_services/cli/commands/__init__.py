@@ -1,0 +1,1 @@
+"""One module for each subcommand. Each exposes `command` and imports heavy code inside it."""

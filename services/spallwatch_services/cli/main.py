@@ -1,0 +1,38 @@
+"""Finds the subcommands and turns a user's mistake into a message and exit status 2."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from spallwatch.errors import InputError
+from spallwatch_services.cli import commands
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(m.name.replace("_", "-") for m in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="spallwatch")
+def main() -> None:
+    """Diagnose rolling bearings from vibration, in one file or across a plant.
+
+    \b
+    Example:
+      spallwatch diagnose pump.wav --rpm 1480 --bearing 6205
+    """

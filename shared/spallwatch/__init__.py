@@ -1,0 +1,1 @@
+"""Diagnosis of rolling bearings from vibration."""

@@ -1,0 +1,24 @@
+"""Units of vibration."""
+
+from spallwatch.errors import InputError
+
+ACCELERATION_IN_MM_S2 = {"g": 9806.65, "m/s2": 1000.0, "mm/s2": 1.0, "in/s2": 25.4}
+VELOCITY_IN_MM_S = {"mm/s": 1.0, "m/s": 1000.0, "in/s": 25.4}
+UNITS = (*ACCELERATION_IN_MM_S2, *VELOCITY_IN_MM_S)
+
+_SPELLINGS = {"gs": "g", "g's": "g", "gn": "g", "m/s/s": "m/s2", "ms-2": "m/s2", "ips": "in/s"}
+
+
+def known_unit(text: str) -> str | None:
+    """The member of `UNITS` that `text` spells, such as `m/s2` for `m/s²`; None if there is none."""
+    plain = text.lower().replace("²", "2").replace("sec", "s")
+    plain = plain.translate(str.maketrans("", "", " ^*"))
+    plain = _SPELLINGS.get(plain, plain)
+    return plain if plain in UNITS else None
+
+
+def checked_unit(text: str) -> str:
+    unit = known_unit(text)
+    if unit is None:
+        raise InputError(f"the unit {text!r} is not one of {', '.join(UNITS)}")
+    return unit
