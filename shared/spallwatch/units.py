@@ -10,7 +10,7 @@ _SPELLINGS = {"gs": "g", "g's": "g", "gn": "g", "m/s/s": "m/s2", "ms-2": "m/s2",
 
 
 def known_unit(text: str) -> str | None:
-    """The member of `UNITS` that `text` spells, such as `m/s2` for `m/s²`; None if there is none."""
+    """The member of `UNITS` that `text` spells, such as `m/s2` for `m/s²`, or None."""
     plain = text.lower().replace("²", "2").replace("sec", "s")
     plain = plain.translate(str.maketrans("", "", " ^*"))
     plain = _SPELLINGS.get(plain, plain)
