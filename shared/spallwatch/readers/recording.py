@@ -1,0 +1,134 @@
+"""What every reader returns, and the checks that they share."""
+
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from spallwatch.captures import Samples
+from spallwatch.errors import InputError
+
+MB = 1_000_000
+MAX_CHANNELS = 1024
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One signal and what the file states about it. None or empty means that it does not."""
+
+    name: str
+    samples: Samples
+    sample_rate_hz: float | None = None
+    # How far the true rate can lie from that, as a fraction, given the digits in the file.
+    rate_tolerance: float = 0.0
+    # As the file spells it, whether or not it is a unit of vibration.
+    unit: str = ""
+    rpm: float | None = None
+    time: datetime | None = None
+    # Integer audio is read as a fraction of full scale, which is this many counts.
+    full_scale_counts: int | None = None
+    role: Literal["signal", "time", "speed", "other"] = "signal"
+    # Why it cannot be diagnosed, although the file's other channels may be.
+    problem: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file's channels. Their numbers start at 1 and count those of every role."""
+
+    path: Path
+    format: str
+    channels: Sequence[Channel] = field(default_factory=tuple)
+
+    def signals(self) -> list[int]:
+        """The numbers of the channels that may be vibration."""
+        return [n for n, channel in enumerate(self.channels, 1) if channel.role == "signal"]
+
+    def number_of(self, choice: str) -> int:
+        """The channel that a user means by a number, a name, or a name's last part."""
+        if choice.isdecimal() and 1 <= int(choice) <= len(self.channels):
+            return int(choice)
+        for spell in (str, str.casefold, lambda name: name.casefold().rsplit("/")[-1]):
+            named = [n for n, c in enumerate(self.channels, 1) if spell(c.name) == spell(choice)]
+            if len(named) == 1:
+                return named[0]
+            if named:
+                raise InputError(
+                    f"{len(named)} channels are named {choice!r}: "
+                    f"choose by number from {self.listing(named)}"
+                )
+        every = range(1, len(self.channels) + 1)
+        raise InputError(f"it has no channel {choice!r}, only {self.listing(every)}")
+
+    def listing(self, numbers: Sequence[int]) -> str:
+        names = {n: self.channels[n - 1].name for n in numbers[:12]}
+        listed = ", ".join(f"{n} ({name})" if name else str(n) for n, name in names.items())
+        return listed + (", ..." if len(numbers) > 12 else "")
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """Float32 samples that `read(start, stop)` fetches from a file only when they are sliced."""
+
+    path: Path
+    length: int
+    read: Callable[[int, int], np.ndarray]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, where: slice, /) -> np.ndarray:
+        start, stop, step = where.indices(self.length)
+        if stop <= start:
+            return np.empty(0, np.float32)
+        with reading(self.path, "recording"), np.errstate(over="ignore", invalid="ignore"):
+            values = np.array(self.read(start, stop), dtype=np.float32).reshape(-1)
+            if len(values) != stop - start:
+                raise InputError(f"it is cut short: it ends before sample {stop:,}")
+        return values[::step]
+
+
+class FileError(InputError):
+    """An `InputError` whose message already starts with the file's name."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Name the file in whatever goes wrong. Given damaged bytes, a parser can raise anything."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(path, str(error)) from None
+    except Exception as error:
+        if isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
+            raise FileError(path, str(error.strerror).lower()) from None
+        detail = str(error)[:200] or type(error).__name__
+        raise FileError(path, f"it is damaged, cut short or not a {kind} ({detail})") from error
+
+
+def check_size(path: Path, limit_bytes: int, kind: str) -> None:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("it is a folder, pipe or device, not a file")
+    if not status.st_size:
+        raise InputError("the file is empty")
+    if status.st_size > limit_bytes:
+        raise InputError(
+            f"it is {status.st_size / MB:,.0f} MB, over the limit of {limit_bytes // MB:,} MB "
+            f"for a {kind}: split it"
+        )
