@@ -1,0 +1,1 @@
+"""The case-retrieval detector as a service."""

@@ -1,0 +1,1 @@
+"""Joins verdicts into diagnoses, and diagnoses into baselines and alarms."""

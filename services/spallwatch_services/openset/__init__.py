@@ -1,0 +1,1 @@
+"""The open-set detector as a service."""

@@ -1,0 +1,1 @@
+"""What every service stands on: topics, stages, and the loop that joins a stage to Kafka."""

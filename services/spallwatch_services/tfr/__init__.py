@@ -1,0 +1,1 @@
+"""The time-frequency detector as a service."""

@@ -1,0 +1,1 @@
+"""Checks each window and makes the three representations of it."""
