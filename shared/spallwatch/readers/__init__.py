@@ -26,11 +26,11 @@ FORMATS = (
     Format("WAV", "audio", (".wav", ".wave"), (b"RIFF", b"RIFX", b"RF64"), _STREAMED),
     Format("FLAC", "audio", (".flac",), (b"fLaC",), _STREAMED),
     Format("NumPy", "npy", (".npy",), (b"\x93NUMPY",), _STREAMED),
-    Format("MAT", "mat", (".mat",), (b"MATLAB 5.0", b"MATLAB 7.3"), _STREAMED),
+    Format("MAT", "mat", (".mat",), (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT"), _STREAMED),
     Format("TDMS", "tdms", (".tdms",), (b"TDSm",), _STREAMED),
     Format("Parquet", "parquet", (".parquet", ".pq"), (b"PAR1",), _STREAMED),
     Format("UFF", "uff", (".uff", ".unv", ".uff58", ".buff"), (), 500 * MB),
-    Format("LVM", "lvm", (".lvm",), (b"LabVIEW Measurement",), 200 * MB),
+    Format("LVM", "lvm", (".lvm",), (b"LabVIEW Measurement",), 100 * MB),
     Format("workbook", "workbook", (".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\3\4",), 100 * MB),
     _TEXT,
 )

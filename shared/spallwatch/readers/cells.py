@@ -25,8 +25,17 @@ def read_text(path: Path) -> str:
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def lines(text: str) -> Iterator[str]:
+    """In parts, since a `StringIO` takes four bytes a character."""
+    start = 0
+    while start < len(text):
+        stop = text.find("\n", start + (1 << 16)) + 1 or len(text)
+        yield from io.StringIO(text[start:stop])
+        start = stop
+
+
 def split(text: str, delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    return csv.reader(lines(text), delimiter=delimiter, skipinitialspace=True)
 
 
 def clean(cell: str) -> str:

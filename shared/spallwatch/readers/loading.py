@@ -7,14 +7,12 @@ from spallwatch.bearings import Geometry
 from spallwatch.captures import Samples, describe
 from spallwatch.errors import InputError
 from spallwatch.readers import read_recording
-from spallwatch.readers.recording import Channel, Lazy, Recording, reading
+from spallwatch.readers.recording import RATE_TOLERANCE, Channel, Lazy, Recording, reading
 from spallwatch.readers.sensitivity import Sensitivity, raw_unit
 from spallwatch.units import checked_unit, known_unit
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts, Orders
 
 MAX_SAMPLES = 5_000_000_000
-# Two statements of one rate agree within this fraction, or within the file's own rounding.
-_RATE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -132,12 +130,11 @@ def _rate_hz(channel: Channel, given: Given, notes: list[str]) -> float:
     if given.sample_rate_hz is None:
         if stated is None:
             raise InputError(f"it states no sample rate: give {given.ask('sample_rate_hz')}")
-        rough = channel.rate_tolerance > _RATE_TOLERANCE
+        rough = channel.rate_tolerance > RATE_TOLERANCE
         rounding = f", whose times are rounded (±{channel.rate_tolerance:.1%})" if rough else ""
         notes.append(f"{stated:,.10g} Hz, from the file{rounding}")
         return stated
-    tolerance = max(_RATE_TOLERANCE, channel.rate_tolerance)
-    if stated is not None and not abs(given.sample_rate_hz - stated) <= tolerance * stated:
+    if channel.contradicts(given.sample_rate_hz):
         raise InputError(
             f"the sample rate is given as {given.sample_rate_hz:.10g} Hz, but the file says "
             f"{stated:.10g} Hz: mend one, or leave out {given.ask('sample_rate_hz')}"

@@ -3,18 +3,82 @@
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from spallwatch.captures import Samples
 from spallwatch.errors import InputError
 
 MB = 1_000_000
 MAX_CHANNELS = 1024
+# Two statements of one rate agree within this fraction, or within the file's own rounding.
+RATE_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """Samples that `read(start, stop)` fetches in the file's own type. Slices are float32."""
+
+    path: Path
+    length: int
+    read: Callable[[int, int], np.ndarray]
+
+    @classmethod
+    def of(cls, path: Path, values: np.ndarray) -> "Lazy":
+        return cls(path, len(values), lambda start, stop: values[start:stop])
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, where: slice, /) -> np.ndarray:
+        start, stop, step = where.indices(self.length)
+        return self.part(start, stop, np.float32)[::step]
+
+    def part(self, start: int, stop: int, dtype: type = np.float64) -> np.ndarray:
+        stop = min(stop, self.length)
+        if stop <= start:
+            return np.empty(0, dtype)
+        with reading(self.path, "recording"), np.errstate(over="ignore", invalid="ignore"):
+            values: np.ndarray = np.array(self.read(start, stop), dtype=dtype).reshape(-1)
+            if len(values) != stop - start:
+                raise InputError(f"it is cut short: it ends before sample {stop:,}")
+        return values
+
+
+class Forward:
+    """A `Lazy.read` over blocks that come only in order. Going back starts them again.
+
+    Times and durations become seconds since the first.
+    """
+
+    def __init__(self, blocks: Callable[[], Iterator[np.ndarray]]) -> None:
+        self._open = blocks
+        self._blocks: Iterator[np.ndarray] | None = None
+        self._block = np.empty(0)
+        self._first = 0
+
+    def __call__(self, start: int, stop: int) -> np.ndarray:
+        if self._blocks is None or start < self._first:
+            self._blocks, self._block, self._first = self._numbers(), np.empty(0), 0
+        parts = []
+        while True:
+            if start < self._first + len(self._block):
+                parts.append(self._block[max(0, start - self._first) : stop - self._first])
+            if stop <= self._first + len(self._block):
+                return np.concatenate(parts)
+            self._first += len(self._block)
+            self._block = next(self._blocks)
+
+    def _numbers(self) -> Iterator[np.ndarray]:
+        origin = None
+        for block in self._open():
+            if block.dtype.kind in "mM" and len(block):
+                origin = block[0] if origin is None else origin
+                block = (block - origin) / np.timedelta64(1, "s")
+            yield block
 
 
 @dataclass(frozen=True)
@@ -22,7 +86,7 @@ class Channel:
     """One signal and what the file states about it. None or empty means that it does not."""
 
     name: str
-    samples: Samples
+    samples: Lazy
     sample_rate_hz: float | None = None
     # How far the true rate can lie from that, as a fraction, given the digits in the file.
     rate_tolerance: float = 0.0
@@ -37,6 +101,11 @@ class Channel:
     problem: str = ""
     notes: tuple[str, ...] = ()
 
+    def contradicts(self, rate_hz: float) -> bool:
+        tolerance = max(RATE_TOLERANCE, self.rate_tolerance)
+        stated = self.sample_rate_hz
+        return stated is not None and not abs(rate_hz - stated) <= tolerance * stated
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -44,7 +113,7 @@ class Recording:
 
     path: Path
     format: str
-    channels: Sequence[Channel] = field(default_factory=tuple)
+    channels: Sequence[Channel]
 
     def signals(self) -> list[int]:
         """The numbers of the channels that may be vibration."""
@@ -70,28 +139,6 @@ class Recording:
         names = {n: self.channels[n - 1].name for n in numbers[:12]}
         listed = ", ".join(f"{n} ({name})" if name else str(n) for n, name in names.items())
         return listed + (", ..." if len(numbers) > 12 else "")
-
-
-@dataclass(frozen=True)
-class Lazy:
-    """Float32 samples that `read(start, stop)` fetches from a file only when they are sliced."""
-
-    path: Path
-    length: int
-    read: Callable[[int, int], np.ndarray]
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, where: slice, /) -> np.ndarray:
-        start, stop, step = where.indices(self.length)
-        if stop <= start:
-            return np.empty(0, np.float32)
-        with reading(self.path, "recording"), np.errstate(over="ignore", invalid="ignore"):
-            values = np.array(self.read(start, stop), dtype=np.float32).reshape(-1)
-            if len(values) != stop - start:
-                raise InputError(f"it is cut short: it ends before sample {stop:,}")
-        return values[::step]
 
 
 class FileError(InputError):
