@@ -61,9 +61,9 @@ def load_channel(recording: Recording, given: Given) -> Loaded:
         rate_hz = _rate_hz(channel, given, notes)
         unit, factor = _unit(channel, given, notes)
         if channel.rpm is not None and given.rpm is None:
-            notes.append(f"{channel.rpm:g} rpm, from the file")
+            notes.append("speed from the file")
         elif channel.rpm is not None and channel.rpm != given.rpm:
-            notes.append(f"{given.rpm:g} rpm as given, although the file states {channel.rpm:g}")
+            notes.append(f"speed as given, although the file states {channel.rpm:g} rpm")
         facts = describe(
             samples=len(channel.samples),
             sample_rate_hz=rate_hz,
@@ -132,7 +132,7 @@ def _rate_hz(channel: Channel, given: Given, notes: list[str]) -> float:
             raise InputError(f"it states no sample rate: give {given.ask('sample_rate_hz')}")
         rough = channel.rate_tolerance > RATE_TOLERANCE
         rounding = f", whose times are rounded (±{channel.rate_tolerance:.1%})" if rough else ""
-        notes.append(f"{stated:,.10g} Hz, from the file{rounding}")
+        notes.append(f"sample rate from the file{rounding}")
         return stated
     if channel.contradicts(given.sample_rate_hz):
         raise InputError(
@@ -165,5 +165,5 @@ def _unit(channel: Channel, given: Given, notes: list[str]) -> tuple[str | None,
         outcome = f"taken as {said}" if said else "no unit of vibration, so there is no velocity"
         notes.append(f"the file's unit {channel.unit!r} is {outcome}")
     elif stated and not said:
-        notes.append(f"in {stated}, from the file")
+        notes.append(f"unit {stated} from the file")
     return unit or None, 1.0

@@ -1,0 +1,39 @@
+"""Writing to a terminal: users' text stays text, and long work shows its progress."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+
+def printable(text: object) -> str:
+    """With control characters spelled out, so that a name cannot move the cursor or fake a line."""
+    return "".join(
+        letter if letter.isprintable() else letter.encode("unicode_escape").decode()
+        for letter in str(text)
+    )
+
+
+def show_error(error: object) -> None:
+    click.echo(f"{click.style('Error:', fg='red', bold=True)} {printable(error)}", err=True)
+
+
+@contextmanager
+def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the amount done so far. Only a terminal gets a bar."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    # Results bound for the same terminal are printed above the bar; piped ones go their own way.
+    with Progress(
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(escape(printable(description)), total=total)
+        yield lambda done: bar.update(task, completed=done)
