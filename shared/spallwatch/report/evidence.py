@@ -1,0 +1,59 @@
+"""One diagnosis with its evidence, as the HTML that the report and the dashboard both show."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from spallwatch.bearings import ORDER_NAMES
+from spallwatch.captures import Samples
+from spallwatch.report import wording
+from spallwatch.report.assets import TEMPLATES
+from spallwatch.report.figures import figures
+from spallwatch.result import state_name
+from spallwatch.v1.diagnosis_pb2 import Diagnosis
+
+
+def evidence_html(
+    diagnosis: Diagnosis,
+    samples: Samples | None,
+    tachometer: Samples | None = None,
+    assumptions: Sequence[str] = (),
+) -> Markup:
+    """It needs evidence.css, and plots.js to draw it. Without `samples` it has no plots."""
+    return Markup(
+        TEMPLATES.get_template("evidence.html").render(
+            diagnosis=diagnosis,
+            figures=[] if samples is None else figures(diagnosis, samples, tachometer),
+            facts=_facts(diagnosis),
+            notes=[*diagnosis.notes, *assumptions],
+            neighbours=[case for verdict in diagnosis.verdicts for case in verdict.neighbours],
+            state_name=state_name,
+            wording=wording,
+        )
+    )
+
+
+def _facts(diagnosis: Diagnosis) -> dict[str, str]:
+    capture, levels = diagnosis.capture, diagnosis.levels
+    seconds = capture.samples / capture.sample_rate_hz
+    facts = {
+        "Length": f"{seconds:,.2f} s at {capture.sample_rate_hz:,.7g} Hz",
+        "Speed": f"{capture.rpm:,.6g} rpm" if capture.HasField("rpm") else "not given",
+        "Orders": "not given",
+    }
+    if levels.rpm and round(levels.rpm) != round(capture.rpm):
+        facts["Speed"] += f" ({levels.rpm:,.0f} measured)"
+    if capture.HasField("orders"):
+        facts["Orders"] = ", ".join(
+            f"{name.upper()}\N{NO-BREAK SPACE}{getattr(capture.orders, name):.4g}"
+            for name in ORDER_NAMES
+        )
+    if levels.rms > 0:
+        facts["RMS"] = f"{levels.rms:.4g} {capture.unit or '(unit not given)'}"
+        facts["Peak"] = f"{levels.peak:.4g} {capture.unit}"
+        facts["Kurtosis"] = f"{levels.kurtosis:.1f}"
+    if capture.HasField("time"):
+        facts["Taken"] = f"{capture.time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC"
+    if diagnosis.model:
+        facts["Model"] = diagnosis.model
+    return facts

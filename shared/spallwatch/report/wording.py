@@ -1,0 +1,100 @@
+"""A diagnosis in plain words, and what to do about it."""
+
+from spallwatch.v1.diagnosis_pb2 import Diagnosis, State, Verdict
+
+# Worst first.
+STATES = {
+    "fault": "Fault",
+    "unknown": "Unknown fault",
+    "sensor_fault": "Sensor fault",
+    "stale": "No data",
+    "cannot_assess": "Cannot assess",
+    "stopped": "Stopped",
+    "normal": "Normal",
+}
+FAULTS = {"outer": "Outer race", "inner": "Inner race", "ball": "Rolling element", "cage": "Cage"}
+DETECTORS = {
+    "openset": ("Open-set classifier", "ARPL-EMA"),
+    "cases": ("Nearest cases", "EKNN"),
+    "tfr": ("Time-frequency detector", "Faster R-CNN"),
+}
+ZONES = {
+    "A": "as a newly commissioned machine",
+    "B": "fit for long-term running",
+    "C": "not fit for long-term running",
+    "D": "severe enough to damage the machine",
+}
+
+_HEADLINES = {
+    State.STATE_NORMAL: "No bearing damage was found",
+    State.STATE_UNKNOWN: "Something is abnormal, and it matches no known fault",
+    State.STATE_CANNOT_ASSESS: "This recording cannot be assessed",
+    State.STATE_SENSOR_FAULT: "The signal is faulty, so the bearing was not assessed",
+    State.STATE_STOPPED: "The machine is not turning",
+    State.STATE_STALE: "No data has arrived",
+}
+_STEPS = {
+    State.STATE_NORMAL: ["Keep to the usual interval, and compare at the same speed and load."],
+    State.STATE_FAULT: [
+        "Measure again within days, at the same speed and load. Growth says how urgent it is; "
+        "confidence does not.",
+        "Have a spare ready, and plan the repair for the next stop.",
+    ],
+    State.STATE_UNKNOWN: [
+        "Compare the strongest envelope line with the machine's gear teeth, blades, belts and "
+        "other bearings.",
+        "Measure again to see whether it grows. In a plant, teach its name once it is known.",
+    ],
+    State.STATE_CANNOT_ASSESS: [
+        "Mend what the reason above names, then try again. This is not a clean bill of health."
+    ],
+    State.STATE_SENSOR_FAULT: [
+        "Check the sensor's mounting, cable, power and input range, let it settle, and measure "
+        "again. This is not a clean bill of health."
+    ],
+    State.STATE_STOPPED: ["Measure again while it runs. Standstill clears no earlier finding."],
+    State.STATE_STALE: ["Check the sensor's power and its network."],
+}
+_FAULT_STEPS = {
+    "outer": "Check lubrication, alignment and, on an inverter drive, shaft currents.",
+    "inner": "Check lubrication and the fit on the shaft. Inner-race damage is further from the "
+    "sensor, so it is often worse than it looks.",
+    "ball": "Check the lubricant for dirt and metal. Rolling-element lines come and go, so one "
+    "quiet reading clears nothing.",
+    "cage": "Inspect the bearing soon: a damaged cage can fail with little warning.",
+}
+
+
+def fault_name(label: str) -> str:
+    """The starter model's faults are spelled out. A user's label stays as it is."""
+    return FAULTS.get(label, label)
+
+
+def finding(view: Diagnosis | Verdict) -> str:
+    return ", ".join(map(fault_name, view.faults))
+
+
+def headline(diagnosis: Diagnosis) -> str:
+    if diagnosis.state != State.STATE_FAULT:
+        return _HEADLINES[diagnosis.state]
+    if set(diagnosis.faults) <= set(FAULTS):
+        parts = " and the ".join(FAULTS[fault].lower() for fault in diagnosis.faults)
+        return f"The bearing is damaged at the {parts}".replace("the rolling", "a rolling")
+    return f"The signal matches “{finding(diagnosis)}”"
+
+
+def next_steps(diagnosis: Diagnosis) -> list[str]:
+    steps = []
+    if diagnosis.iso_zone in ("C", "D"):
+        steps.append(
+            f"Overall vibration is in zone {diagnosis.iso_zone}, {ZONES[diagnosis.iso_zone]}. "
+            "Look for unbalance, misalignment and looseness as well."
+        )
+    steps += [_FAULT_STEPS[fault] for fault in diagnosis.faults if fault in _FAULT_STEPS]
+    if diagnosis.state == State.STATE_UNKNOWN:
+        steps.append(
+            "Check that the bearing and the speed are the right ones."
+            if diagnosis.capture.HasField("orders")
+            else "Give the bearing or its orders: without them the starter model names no fault."
+        )
+    return steps + _STEPS[diagnosis.state]
