@@ -346,7 +346,7 @@ class Levels(_message.Message):
     rpm: _builtins.float
     """Shaft speed as refined from the signal; the stated speed where the signal does not show it."""
     unexplained_order: _builtins.float
-    """The strongest envelope line that neither shaft nor bearing explains."""
+    """The strongest family of envelope lines that neither shaft nor bearing explains."""
     unexplained_db: _builtins.float
     @_builtins.property
     def line_db(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
@@ -389,12 +389,16 @@ class Indicators(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     LEVELS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
-    DOUBT_FIELD_NUMBER: _builtins.int
+    INSTEAD_OF_NORMAL_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     state: Global___State.ValueType
     """Unspecified when the window went on to the detectors; otherwise why it did not."""
     reason: _builtins.str
-    doubt: _builtins.str
-    """The signal is too damaged to be called normal, though a clear fault in it is still named."""
+    instead_of_normal: Global___State.ValueType
+    """Set when the signal is too poor to be called normal, though a clear fault in it is still
+    named: the state to give instead, with `reason`.
+    """
+    model: _builtins.str
     @_builtins.property
     def id(self) -> Global___WindowId: ...
     @_builtins.property
@@ -411,11 +415,12 @@ class Indicators(_message.Message):
         reason: _builtins.str = ...,
         levels: Global___Levels | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
-        doubt: _builtins.str = ...,
+        instead_of_normal: Global___State.ValueType = ...,
+        model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "levels", b"levels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["doubt", b"doubt", "id", b"id", "levels", b"levels", "notes", b"notes", "reason", b"reason", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "instead_of_normal", b"instead_of_normal", "levels", b"levels", "model", b"model", "notes", b"notes", "reason", b"reason", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -490,16 +495,14 @@ class Box(_message.Message):
 Global___Box: _TypeAlias = Box  # noqa: Y015
 
 @_typing.final
-class Score(_message.Message):
-    """How well one answer fits a window."""
+class Answer(_message.Message):
+    """One of the things that a detector can say."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     STATE_FIELD_NUMBER: _builtins.int
     FAULTS_FIELD_NUMBER: _builtins.int
-    LOG_PROBABILITY_FIELD_NUMBER: _builtins.int
     state: Global___State.ValueType
-    log_probability: _builtins.float
     @_builtins.property
     def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -507,15 +510,14 @@ class Score(_message.Message):
         *,
         state: Global___State.ValueType = ...,
         faults: _abc.Iterable[_builtins.str] | None = ...,
-        log_probability: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "log_probability", b"log_probability", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Score: _TypeAlias = Score  # noqa: Y015
+Global___Answer: _TypeAlias = Answer  # noqa: Y015
 
 @_typing.final
 class Verdict(_message.Message):
@@ -531,7 +533,8 @@ class Verdict(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
     BOXES_FIELD_NUMBER: _builtins.int
-    SCORES_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    LOG_PROBABILITIES_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     FAMILIARITY_FIELD_NUMBER: _builtins.int
     TAUGHT_FIELD_NUMBER: _builtins.int
@@ -552,9 +555,13 @@ class Verdict(_message.Message):
     @_builtins.property
     def boxes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Box]: ...
     @_builtins.property
-    def scores(self) -> _containers.RepeatedCompositeFieldContainer[Global___Score]: ...
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Answer]:
+        """Everything that the model can say, and how well each fits."""
+
     @_builtins.property
-    def taught(self) -> Global___Score:
+    def log_probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def taught(self) -> Global___Answer:
         """The label of a taught case that matches so closely that it decides the name."""
 
     def __init__(
@@ -568,14 +575,15 @@ class Verdict(_message.Message):
         confidence: _builtins.float = ...,
         neighbours: _abc.Iterable[Global___Neighbour] | None = ...,
         boxes: _abc.Iterable[Global___Box] | None = ...,
-        scores: _abc.Iterable[Global___Score] | None = ...,
+        answers: _abc.Iterable[Global___Answer] | None = ...,
+        log_probabilities: _abc.Iterable[_builtins.float] | None = ...,
         weight: _builtins.float = ...,
         familiarity: _builtins.float = ...,
-        taught: Global___Score | None = ...,
+        taught: Global___Answer | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "taught", b"taught"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "confidence", b"confidence", "detector", b"detector", "familiarity", b"familiarity", "faults", b"faults", "id", b"id", "model", b"model", "neighbours", b"neighbours", "scores", b"scores", "state", b"state", "taught", b"taught", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "boxes", b"boxes", "confidence", b"confidence", "detector", b"detector", "familiarity", b"familiarity", "faults", b"faults", "id", b"id", "log_probabilities", b"log_probabilities", "model", b"model", "neighbours", b"neighbours", "state", b"state", "taught", b"taught", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,87 @@
+"""EKNN: rebuild a window from stored cases, and let the cases that it needs vote.
+
+Sparse filtering maps a vector to unit features z. The coefficients w ≥ 0 minimise
+
+    ‖z − Xᵀw‖² + Σᵢ (ρ₁ + ρ₂·(1 − hᵢ))·wᵢ,    hᵢ = exp(−‖z − xᵢ‖²)
+
+over the cases X. The paper's similarity term couples the queries of a batch; here distant cases
+simply pay more, so a verdict depends on its own window alone. The c largest coefficients vote,
+weighted by size, where c is the number of classes. A large residual means that no case fits.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.optimize import nnls
+
+from spallwatch.detectors.detector import Detections
+from spallwatch.model import Model
+from spallwatch.v1.diagnosis_pb2 import Representation, Verdict
+
+SPARSITY, SIMILARITY = 0.1, 0.01
+CANDIDATES = 48
+# Keeps the solution unique when cases repeat one another.
+RIDGE = 1e-4
+_VOTE_FLOOR = 0.01
+
+
+def embed(vectors: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    """Unit features (batch, features). `filters` already holds the training set's feature norms."""
+    features = np.abs(vectors @ filters)
+    return features / (np.linalg.norm(features, axis=1, keepdims=True) + np.float32(1e-12))
+
+
+def penalties(cosines: np.ndarray) -> np.ndarray:
+    return SPARSITY + SIMILARITY * (1 - np.exp(2 * cosines - 2))
+
+
+def reconstruct(cases: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The cases used, largest coefficient first, their coefficients, and the squared residual.
+
+    Only the cases nearest to the query are tried, and on those the problem is solved exactly.
+    """
+    count = min(CANDIDATES, len(cases))
+    near = np.argpartition(cosines, -count)[-count:]
+    chosen, cosines = cases[near], cosines[near].astype(np.float64)
+    gram = (chosen @ chosen.T).astype(np.float64)
+    upper = dpotrf(gram + RIDGE * np.eye(count))[0]
+    weights = nnls(upper, dtrtrs(upper, cosines - penalties(cosines) / 2, trans=1)[0])[0]
+    residual = 1 - weights @ (2 * cosines - gram @ weights)
+    used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    return near[used], weights[used], float(residual)
+
+
+class CasesDetector:
+    def __init__(self, model: Model) -> None:
+        self._filters = model.arrays["filters"].astype(np.float32)
+        self._cases = embed(model.arrays["cases"].astype(np.float32), self._filters)
+        self._classes = model.arrays["case_classes"]
+        self._labels = [
+            *("+".join(f) or model.card.normal_label for f in model.card.classes),
+            "unknown",
+        ]
+        self._voters = len(np.unique(self._classes))
+
+    def detect(self, tensors: np.ndarray) -> Detections:
+        votes = np.empty((len(tensors), len(self._labels)))
+        familiarity = np.empty(len(tensors))
+        details = []
+        for index, vector in enumerate(tensors[:, None, : len(self._filters)]):
+            # One product a query: a batched one rounds differently, which can change the cases.
+            cosines = self._cases @ embed(vector, self._filters)[0]
+            used, weights, residual = reconstruct(self._cases, cosines)
+            used, weights = used[: self._voters], weights[: self._voters]
+            votes[index] = np.bincount(self._classes[used], weights, len(self._labels))
+            familiarity[index] = -np.log(residual + 1e-4)
+            details.append(
+                zip(used.tolist(), weights.tolist(), cosines[used].tolist(), strict=True)
+            )
+        return Detections(np.log(votes + _VOTE_FLOOR), familiarity, details)
+
+    def explain(
+        self, detail: list[tuple[int, float, float]], source: Representation, verdict: Verdict
+    ) -> None:
+        for case, weight, cosine in detail:
+            label = self._labels[self._classes[case]]
+            verdict.neighbours.add(
+                case_id=f"case-{case}", label=label, weight=weight, similarity=cosine
+            )

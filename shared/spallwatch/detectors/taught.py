@@ -1,0 +1,115 @@
+"""Cases that users have named. They are kept as waveforms, so any later model can read them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from spallwatch.captures import check_facts, unpack
+from spallwatch.errors import InputError
+from spallwatch.model import load_model
+from spallwatch.transform import read_window
+from spallwatch.v1.diagnosis_pb2 import (
+    STATE_FAULT,
+    STATE_NORMAL,
+    CaptureFacts,
+    TaughtCase,
+    Verdict,
+)
+from spallwatch.views import signature
+from spallwatch.windowing import cut_windows
+
+# A match this close decides the name. Calling a window normal takes a closer one.
+CLOSE, CLOSE_TO_NORMAL = 0.6, 0.7
+_SHOWN = 0.3
+_MOST_WINDOWS = 16
+
+_Scope = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class _Case:
+    case_id: str
+    label: str
+    scope: _Scope
+    signatures: np.ndarray  # (windows, signature.LENGTH)
+
+
+def _scopes(facts: CaptureFacts) -> dict[int, str]:
+    return {
+        TaughtCase.SCOPE_MACHINE: facts.machine,
+        TaughtCase.SCOPE_MACHINE_TYPE: facts.machine_type,
+        TaughtCase.SCOPE_PLANT: "",
+    }
+
+
+class CaseBook:
+    """Teaching and forgetting are idempotent, and their order does not change a match."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, _Case] = {}
+        self._shelves: dict[_Scope, tuple[list[_Case], np.ndarray]] | None = None
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def teach(self, case: TaughtCase) -> None:
+        """Raises `InputError` for a case that could never be matched."""
+        facts, samples = CaptureFacts(), unpack(case.samples)
+        facts.CopyFrom(case.capture)
+        facts.samples = len(samples)
+        check_facts(facts)
+        scope = case.scope or TaughtCase.SCOPE_MACHINE
+        if not case.label.strip() or case.label.strip().lower() == "unknown":
+            raise InputError("a taught case needs a name other than `unknown`")
+        if scope == TaughtCase.SCOPE_MACHINE_TYPE and not facts.machine_type:
+            raise InputError(
+                f"machine {facts.machine!r} has no type: teach the machine or the plant"
+            )
+        view = load_model(facts.model).view
+        read = [read_window(window, view) for window in cut_windows(facts, samples)]
+        signatures = [reading.signature for _, reading in read if reading is not None]
+        if not signatures:
+            raise InputError(f"this capture cannot be taught: {read[0][0].reason}")
+        kept = np.stack(signatures[:: -(-len(signatures) // _MOST_WINDOWS)])
+        where = (scope, _scopes(facts).get(scope, ""))
+        self._cases[case.case_id] = _Case(case.case_id, case.label.strip(), where, kept)
+        self._shelves = None
+
+    def forget(self, case_id: str) -> None:
+        self._cases.pop(case_id, None)
+        self._shelves = None
+
+    def match(self, vector: np.ndarray, verdict: Verdict) -> None:
+        """List the nearest case in scope among the neighbours, and let a close one name the window."""
+        best, case = _SHOWN, None
+        for scope in _scopes(verdict.id.capture).items():
+            if shelf := self._shelved().get(scope):
+                similarities = signature.similarity(vector[-signature.LENGTH :], shelf[1])
+                if similarities.max() > best:
+                    best, case = float(similarities.max()), shelf[0][int(similarities.argmax())]
+        if case is None:
+            return
+        nearest = verdict.neighbours.add(
+            case_id=case.case_id, label=case.label, similarity=best, taught=True
+        )
+        healthy = case.label.lower() == "normal"
+        if best >= (CLOSE_TO_NORMAL if healthy else CLOSE):
+            nearest.weight = 1
+            verdict.taught.state = STATE_NORMAL if healthy else STATE_FAULT
+            verdict.taught.faults.extend([] if healthy else [case.label])
+
+    def _shelved(self) -> dict[_Scope, tuple[list[_Case], np.ndarray]]:
+        """For each scope, every signature in one array, with the case of each row."""
+        if (shelves := self._shelves) is None:
+            grouped = defaultdict(list)
+            for _, case in sorted(self._cases.items()):
+                grouped[case.scope].append(case)
+            shelves = self._shelves = {
+                scope: (
+                    [case for case in cases for _ in case.signatures],
+                    np.concatenate([case.signatures for case in cases]),
+                )
+                for scope, cases in grouped.items()
+            }
+        return shelves

@@ -1,0 +1,115 @@
+"""The arithmetic of fusion: across detectors by their weights, then across windows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_NORMAL, STATE_UNKNOWN, State, Verdict
+
+Key = tuple["State.ValueType", tuple[str, ...]]
+NORMAL: Key = (STATE_NORMAL, ())
+UNKNOWN: Key = (STATE_UNKNOWN, ())
+
+_IMPOSSIBLE = -9.0
+# One window counts for no more than this, in log odds, however sure the detectors are.
+_MOST_EVIDENCE = 7.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: "State.ValueType"
+    faults: tuple[str, ...]
+    confidence: float
+    probabilities: dict[str, float]  # of each fault, and of "unknown"
+    support: np.ndarray  # (windows,) each window's probability of this finding
+    stretch: slice  # the windows that it rests on
+
+    @property
+    def key(self) -> Key:
+        return self.state, self.faults
+
+
+def tabulate(verdicts: Sequence[Verdict]) -> tuple[list[Key], np.ndarray]:
+    """The answers, and their log probabilities (verdicts, answers).
+
+    During an upgrade the verdicts may come from models with different answers.
+    """
+    columns: dict[Key, int] = {NORMAL: 0, UNKNOWN: 1}
+    of_model = {}
+    for model, verdict in sorted({verdict.model: verdict for verdict in verdicts}.items()):
+        keys = [(answer.state, tuple(answer.faults)) for answer in verdict.answers]
+        of_model[model] = [columns.setdefault(key, len(columns)) for key in keys]
+    table = np.full((len(verdicts), len(columns)), _IMPOSSIBLE)
+    for row, verdict in zip(table, verdicts, strict=True):
+        row[of_model[verdict.model]] = verdict.log_probabilities[:]
+    return list(columns), table
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    probabilities = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return probabilities / probabilities.sum(axis=-1, keepdims=True)
+
+
+def pool(keys: list[Key], logits: np.ndarray) -> Finding:
+    """What the windows (windows, answers) say together.
+
+    Their logits are averaged, not summed, because one machine's windows repeat each other's
+    errors. Damage that comes and goes is found by its own stretch of windows.
+    """
+    windows = softmax(logits)
+    stretch = slice(0, len(logits))
+    pooled = windows[0]
+    if len(logits) > 1:
+        bounded = np.maximum(np.log(windows + 1e-30), -_MOST_EVIDENCE)
+        pooled = softmax(bounded.mean(axis=0))
+        if pooled[0] >= 0.5 and (abnormal := _abnormal_stretch(bounded)):
+            stretch, pooled = abnormal, softmax(bounded[abnormal].mean(axis=0))
+
+    probabilities = {"unknown": float(pooled[1])}
+    for (_, faults), probability in zip(keys, pooled.tolist(), strict=True):
+        for fault in faults:
+            probabilities[fault] = probabilities.get(fault, 0.0) + probability
+    if pooled[0] >= 0.5:
+        return Finding(*NORMAL, float(pooled[0]), probabilities, windows[:, 0], stretch)
+    # Something is wrong. Name each fault that is more likely than not, given that.
+    named = {name for name, p in probabilities.items() if p > (1 - pooled[0]) / 2}
+    fits = [i for i, (_, faults) in enumerate(keys) if faults and named.issuperset(faults)]
+    if not fits:
+        return Finding(*UNKNOWN, float(1 - pooled[0]), probabilities, 1 - windows[:, 0], stretch)
+    best = max(fits, key=lambda i: (len(keys[i][1]), pooled[i]))
+    faults = keys[best][1]
+    return Finding(
+        STATE_FAULT, faults, float(pooled[best]), probabilities, windows[:, best], stretch
+    )
+
+
+def _abnormal_stretch(log_probabilities: np.ndarray) -> slice | None:
+    """The run of windows with most evidence against normal, if chance does not explain it."""
+    evidence = log_probabilities[:, 1:].max(axis=1) - log_probabilities[:, 0] - 1
+    totals = np.concatenate([[0], np.cumsum(evidence)])
+    gains = totals - np.minimum.accumulate(totals)
+    end = int(gains.argmax())
+    if gains[end] < 2 + 1.5 * np.log(len(evidence)):
+        return None
+    return slice(int(totals[: end + 1].argmin()), end)
+
+
+def taught_finding(verdicts: Sequence[Verdict], found: Finding) -> Finding | None:
+    """The taught name that most windows match, from the cases detector's verdicts in order."""
+    names = [
+        (v.taught.state, tuple(v.taught.faults)) if v.HasField("taught") else None for v in verdicts
+    ]
+    counts = Counter(name for name in names[found.stretch] if name)
+    if not counts:
+        return None
+    name, count = counts.most_common(1)[0]
+    if 2 * count < len(names[found.stretch]) or len(names) != len(found.support):
+        return None
+    support = np.array(
+        [v.neighbours[-1].similarity * (n == name) for v, n in zip(verdicts, names, strict=True)]
+    )
+    confidence = float(support.sum() / np.count_nonzero(support))
+    probabilities = dict.fromkeys(found.probabilities, 0.0) | dict.fromkeys(name[1], confidence)
+    return Finding(*name, confidence, probabilities, support, found.stretch)

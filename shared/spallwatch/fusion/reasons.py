@@ -1,0 +1,64 @@
+"""Says in a sentence why a finding was made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spallwatch.bearings import FAULTS, fault_orders
+from spallwatch.fusion.pooling import Finding
+from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_NORMAL, Indicators
+
+_PARTS = {"outer": "outer-race", "inner": "inner-race", "ball": "rolling-element", "cage": "cage"}
+# Lower lines than this are no higher than the luckiest noise.
+_VISIBLE_DB = 6.0
+
+
+def reason(
+    found: Finding, assessed: Sequence[Indicators], clearest: Indicators, taught: bool
+) -> str:
+    facts, levels = clearest.id.capture, clearest.levels
+    count = len(assessed)
+    where = f"in {np.count_nonzero(found.support >= 0.5)} of {count} windows" if count > 1 else ""
+    if found.stretch.stop - found.stretch.start < count:
+        first, last = assessed[found.stretch.start].id, assessed[found.stretch.stop - 1].id
+        start_s = first.first_sample / facts.sample_rate_hz
+        end_s = (last.first_sample + last.samples) / facts.sample_rate_hz
+        where = f"from {start_s:.1f} to {end_s:.1f} s"
+
+    if taught:
+        said = f"matches the taught case {', '.join(found.faults) or 'normal'!r}"
+    elif found.state == STATE_NORMAL:
+        return f"no sign of bearing damage in {count} window{'s' * (count > 1)}"
+    elif found.state == STATE_FAULT:
+        said = "; ".join(_fault(fault, clearest) for fault in found.faults)
+    elif levels.unexplained_db > _VISIBLE_DB:
+        order = levels.unexplained_order
+        cause = (
+            "matches no known fault"
+            if facts.HasField("orders")
+            else "needs the bearing's geometry to be named"
+        )
+        said = (
+            f"an envelope line at order {order:.2f} ({order * levels.rpm / 60:.1f} Hz), "
+            f"{levels.unexplained_db:.0f} dB over the floor, {cause}"
+        )
+    else:
+        said = (
+            f"the signal (kurtosis {levels.kurtosis:.1f}) is abnormal, and fits no one known class"
+        )
+        if levels.line_db and max(levels.line_db.values()) > _VISIBLE_DB:
+            nearest = max(FAULTS, key=levels.line_db.__getitem__)
+            order = fault_orders(facts.orders)[FAULTS.index(nearest)]
+            said += f"; its strongest line is near order {order:.2f} ({_PARTS[nearest]})"
+    return f"{said}, {where}" if where else said
+
+
+def _fault(fault: str, clearest: Indicators) -> str:
+    levels = clearest.levels
+    if fault not in levels.line_db:
+        return f"matches the trained class {fault!r}"
+    order = fault_orders(clearest.id.capture.orders)[FAULTS.index(fault)]
+    return (
+        f"{_PARTS[fault]} lines at order {order:.2f} ({order * levels.rpm / 60:.1f} Hz) stand "
+        f"{levels.line_db[fault]:.0f} dB over the envelope's floor"
+    )

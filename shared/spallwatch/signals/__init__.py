@@ -1,0 +1,1 @@
+"""Signal processing: from a window of samples to lines in shaft orders."""

@@ -1,0 +1,106 @@
+"""Follows a speed that changes within a window, by resampling over shaft angle."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+MAX_DRIFT = 0.24
+
+_FRAMES = 7  # each a quarter of the window, half overlapping
+_TOP_ORDER = 14
+_STEP = 0.005
+_CELLS = 512
+_DRIFTS = np.linspace(-MAX_DRIFT, MAX_DRIFT, 161)
+# Cells by which a line moves between frames 1 to 6 apart, for each drift.
+_SHIFTS = _DRIFTS[:, None] * np.arange(1, _FRAMES) / 8 / _STEP
+_REACH = int(np.abs(_SHIFTS).max()) + 2
+
+
+def over_angle(spectra: np.ndarray, angle: np.ndarray) -> np.ndarray:
+    """`spectra` (rows, bins) as they would be at a steady speed.
+
+    `angle` (points,) is the shaft's angle at evenly spaced times across the transform's length,
+    rising from 0 to 1.
+    """
+    length = fft.next_fast_len(4 * spectra.shape[1], real=True)
+    signals = fft.irfft(spectra, length)
+    at = np.interp(np.arange(length) / length, angle, np.linspace(0, length, len(angle)))
+    before = np.minimum(at.astype(np.intp), length - 2)
+    weight = (at - before).astype(np.float32)
+    steady = signals[:, before] * (1 - weight) + signals[:, before + 1] * weight
+    return fft.rfft(steady)[:, : spectra.shape[1]]
+
+
+def ramp_angle(drift: float) -> np.ndarray:
+    """The angle of a shaft whose speed rises evenly by the share `drift` of its mean."""
+    time = np.linspace(0, 1, 129)
+    return time + drift / 2 * time * (time - 1)
+
+
+def tachometer_angle(turn_times_s: Sequence[float], duration_s: float) -> tuple[np.ndarray, float]:
+    """The angle for `over_angle`, and the turns made, from two or more once-a-turn marks."""
+    marks = np.asarray(turn_times_s)
+    time = np.linspace(0, duration_s, 513)
+    turns = np.interp(time, marks, np.arange(len(marks)))
+    turns += np.minimum(time - marks[0], 0) / (marks[1] - marks[0])
+    turns += np.maximum(time - marks[-1], 0) / (marks[-1] - marks[-2])
+    turns -= turns[0]
+    return turns / turns[-1], float(turns[-1])
+
+
+def find_drift(whitened: np.ndarray, turns: float) -> float:
+    """The share by which speed rises across the window, or 0 when no drift sharpens the lines.
+
+    `whitened` (rows, bins) are complex spectra over their floors. Short frames show roughly how
+    the lines slide; the drift is then chosen by how sharp it makes the whole window's lines.
+    """
+    whitened = whitened[:, : int(_TOP_ORDER * turns)]
+    rough = _slide(whitened, turns)
+    if not rough:
+        return 0.0
+    step = max(0.25 / turns, abs(rough) / 20)
+    drifts = [0.0, *(rough + step * np.arange(-2, 3))]
+    sharpness = [_sharpness(over_angle(whitened, ramp_angle(drift))) for drift in drifts]
+    best = int(np.argmax(sharpness))
+    return float(drifts[best]) if sharpness[best] > sharpness[0] + 0.25 else 0.0
+
+
+def _sharpness(whitened: np.ndarray) -> float:
+    power = np.minimum(whitened.real**2 + whitened.imag**2, 1e8)
+    return float(np.log(np.mean(power**2, axis=1) + 1e-9).sum())
+
+
+def _slide(whitened: np.ndarray, turns: float) -> float:
+    hop = fft.next_fast_len(whitened.shape[1] // 4 + 1, real=True)
+    signals = fft.irfft(whitened, 8 * hop, norm="ortho").reshape(len(whitened), 8, hop)
+    frames = np.concatenate([signals[:, :-1], signals[:, 1:]], axis=2) * _hann(2 * hop)
+    spectra = fft.rfft(frames, 8 * hop)[..., _cell_bins(round(turns), whitened.shape[1])]
+    excess = np.maximum(np.log(np.abs(spectra) + np.float32(1e-9)) - np.float32(0.9), 0)
+    excess = np.minimum(excess, 2)
+    if np.count_nonzero(excess) < 3 * _FRAMES:
+        return 0.0
+    transformed = fft.rfft(excess, _CELLS + 128)
+    lagged = [
+        (transformed[:, lag:] * transformed[:, :-lag].conj()).sum(axis=(0, 1))
+        for lag in range(1, _FRAMES)
+    ]
+    correlations = np.roll(fft.irfft(np.array(lagged)), _REACH, axis=1)
+    cells = np.arange(correlations.shape[1]) - _REACH
+    score = sum(np.interp(_SHIFTS[:, lag], cells, row) for lag, row in enumerate(correlations))
+    best = int(np.argmax(score))
+    return float(_DRIFTS[best]) if score[best] > 1.02 * score[len(score) // 2] + 1 else 0.0
+
+
+@lru_cache(maxsize=16)
+def _hann(length: int) -> np.ndarray:
+    """Scaled so that noise keeps its level."""
+    window = np.hanning(length).astype(np.float32)
+    return window / np.linalg.norm(window)
+
+
+@lru_cache(maxsize=64)
+def _cell_bins(turns: int, bins: int) -> np.ndarray:
+    orders = 0.9 * np.exp(_STEP * np.arange(_CELLS))
+    return np.minimum(np.rint(orders * turns).astype(np.intp), bins - 1)

@@ -1,0 +1,78 @@
+"""The one FFT of a window, and its noise floor."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+TAPER_SHARE = 0.04
+TONE_CAP = 3.0
+# Below this share of the typical floor, a band holds only a filter's or a resampler's residue.
+_EMPTY_BAND = 1e-3
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A window's one-sided spectrum."""
+
+    values: np.ndarray  # (bins,) complex; squared magnitudes sum to the variance
+    magnitude: np.ndarray  # (bins,)
+    whitened: np.ndarray  # (usable bins,) complex, with a flat floor and tones capped
+    bin_hz: float
+    filled: float  # the share of the transform's length that is signal, not padding
+
+    @property
+    def bandwidth_hz(self) -> float:
+        return len(self.whitened) * self.bin_hz
+
+
+@lru_cache(maxsize=64)
+def _edge(length: int) -> np.ndarray:
+    return np.sin(np.linspace(0, np.pi / 2, length + 2, dtype=np.float32)[1:-1]) ** 2
+
+
+def taper(values: np.ndarray) -> None:
+    """Fade both ends of (..., samples) in place, so that strong tones do not leak far."""
+    edge = _edge(max(1, int(values.shape[-1] * TAPER_SHARE)))
+    values[..., : len(edge)] *= edge
+    values[..., -len(edge) :] *= edge[::-1]
+
+
+def block_medians(values: np.ndarray, block: int) -> np.ndarray:
+    """(..., n) to (..., n // block). A vectorised sort is several times faster than np.median."""
+    blocks = values[..., : values.shape[-1] // block * block].reshape(*values.shape[:-1], -1, block)
+    return np.sort(blocks)[..., block // 2]
+
+
+def spread(per_block: np.ndarray, block: int) -> np.ndarray:
+    """(..., blocks) to (..., blocks * block), linear between the blocks' centres."""
+    padded = np.concatenate([per_block[..., :1], per_block, per_block[..., -1:]], axis=-1)
+    pairs = np.stack([padded[..., :-1], padded[..., 1:]], axis=-1)
+    lines = (pairs.reshape(-1, 2) @ _ramps(block)).reshape(*per_block.shape[:-1], -1)
+    return lines[..., block // 2 : block // 2 + per_block.shape[-1] * block]
+
+
+@lru_cache(maxsize=16)
+def _ramps(block: int) -> np.ndarray:
+    rising = np.arange(block, dtype=np.float32) / block
+    return np.stack([1 - rising, rising])
+
+
+def spectrum_of(centred: np.ndarray, sample_rate_hz: float) -> Spectrum:
+    """The spectrum of (samples,) float32 with no mean and a level near 1."""
+    count = len(centred)
+    length = fft.next_fast_len(count, real=True)
+    padded = np.zeros(length, np.float32)
+    np.multiply(centred, np.float32(np.sqrt(2 / (count * length))), out=padded[:count])
+    taper(padded[:count])
+    values = fft.rfft(padded, overwrite_x=True)
+    magnitude = np.abs(values)
+    block = 64 if len(values) < 1 << 15 else 256
+    floor = block_medians(magnitude, min(block, len(values))) + np.float32(1e-12)
+    typical = np.sort(floor)[len(floor) * 9 // 10]
+    usable = np.flatnonzero(floor >= typical * _EMPTY_BAND)[-1] + 1
+    gain = spread(1 / floor[:usable], min(block, len(values)))
+    np.minimum(gain, TONE_CAP / (magnitude[: len(gain)] + np.float32(1e-12)), out=gain)
+    whitened = values[: len(gain)] * gain
+    return Spectrum(values, magnitude, whitened, sample_rate_hz / length, count / length)

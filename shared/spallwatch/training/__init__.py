@@ -1,0 +1,1 @@
+"""Defines and trains the networks with torch. Serving never imports this package."""

@@ -1,0 +1,64 @@
+"""Fits, on held-back windows, what turns the detectors' outputs into probabilities."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from spallwatch.detectors.detector import Detections, log_probabilities
+from spallwatch.model import Calibration
+
+
+def _log_loss(logits: np.ndarray, answers: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean loss, and its gradient with respect to the logits."""
+    log_p = log_softmax(logits, axis=1)
+    rows = np.arange(len(answers))
+    gradient = np.exp(log_p)
+    gradient[rows, answers] -= 1
+    return -float(log_p[rows, answers].mean()), gradient / len(answers)
+
+
+def fit_readout(scores: np.ndarray, answers: np.ndarray, count: int) -> np.ndarray:
+    """A multinomial logistic regression (scores, count) from box scores to answers."""
+    ridge = 0.1 / len(answers)
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = _log_loss(scores @ flat.reshape(-1, count), answers)
+        return loss + ridge * flat @ flat, (scores.T @ gradient).ravel() + 2 * ridge * flat
+
+    start = np.zeros(scores.shape[1] * count)
+    return minimize(objective, start, jac=True, method="L-BFGS-B").x.reshape(-1, count)
+
+
+def _fit_weights(parts: np.ndarray, answers: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Weights for the sum of logits (parts, windows, answers).
+
+    The bounds matter when every held-back window is right, and the best fit is total certainty.
+    """
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = _log_loss(np.tensordot(weights, parts, 1), answers)
+        return loss, np.tensordot(parts, gradient, 2)
+
+    start = np.full(len(parts), (low + high) / 2)
+    return minimize(objective, start, jac=True, bounds=[(low, high)] * len(parts)).x
+
+
+def calibrate(
+    found: dict[str, Detections], answers: np.ndarray, rejected_share: float
+) -> dict[str, Calibration]:
+    """Each threshold rejects `rejected_share` of the held-back windows of known classes."""
+    fitted = {}
+    for name, detections in found.items():
+        (sharpness,) = _fit_weights(detections.logits[None].astype(float), answers, 0.2, 2.0)
+        known = detections.familiarity[answers < detections.logits.shape[1] - 1]
+        fitted[name] = Calibration(
+            temperature=float(1 / sharpness),
+            threshold=float(np.quantile(known, rejected_share)),
+            softness=float(known.std() / 20 + 1e-6),
+        )
+    parts = np.stack([log_probabilities(found[name], fitted[name]) for name in found])
+    # Every detector keeps a say: the one that is weakest here may not be on another machine.
+    weights = _fit_weights(parts, answers, 0.25, 0.6)
+    return {n: replace(fitted[n], weight=float(w)) for n, w in zip(found, weights, strict=True)}

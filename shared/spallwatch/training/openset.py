@@ -1,0 +1,90 @@
+"""Trains ARPL-EMA: the classifier, and in turn the discriminator and the confusing generator."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from spallwatch.training import openset_networks as networks
+from spallwatch.training.examples import Example, answers_of, stack
+from spallwatch.training.layers import on_generated_images
+from spallwatch.training.schedule import Descent, Progress, batches, quiet
+
+MARGIN_WEIGHT = 0.1
+ENTROPY_WEIGHT = 0.1
+_GENERATED = 32
+
+
+def train_openset(
+    examples: Sequence[Example],
+    view: str,
+    *,
+    steps: int,
+    batch: int,
+    seed: int,
+    attention: bool = True,
+    confuse_every: int = 1,
+    progress: Progress = quiet,
+) -> networks.Arpl:
+    """`confuse_every` is the number of steps between confusing batches; 0 makes none."""
+    torch.manual_seed(seed)
+    answers = torch.from_numpy(answers_of(examples))
+    shape = examples[0].tensors["openset"].shape
+    backbone = networks.RawBackbone if view == "raw" else networks.OrdersBackbone
+    classifier = networks.Arpl(backbone(shape, attention), int(answers.max()) + 1)
+    descent = Descent(classifier, 4e-3, steps)
+    confuser = _Confuser(shape)
+
+    rng = np.random.default_rng(seed)
+    for step, chosen in enumerate(batches(len(examples), batch, steps, rng)):
+        images = torch.from_numpy(stack([examples[index] for index in chosen], "openset"))
+        loss = arpl_loss(classifier, images, answers[chosen])
+        if confuse_every and step % confuse_every == 0:
+            generated = confuser.step(classifier, images[:_GENERATED])
+            loss = loss - ENTROPY_WEIGHT * _entropy(classifier, generated)
+        descent.step(loss)
+        progress("ARPL-EMA", (step + 1) / steps)
+    return classifier.eval()
+
+
+def arpl_loss(classifier: networks.Arpl, images: Tensor, answers: Tensor) -> Tensor:
+    """Cross-entropy, and a hinge that bounds each class's distance from its reciprocal point."""
+    logits, euclidean = classifier.distances(images)
+    beyond = euclidean.gather(1, answers[:, None]) - classifier.margin + 1
+    return functional.cross_entropy(logits, answers) + MARGIN_WEIGHT * beyond.relu().mean()
+
+
+def _entropy(classifier: networks.Arpl, generated: Tensor) -> Tensor:
+    with on_generated_images(classifier):
+        log_probabilities = classifier(generated).log_softmax(1)
+    return -(log_probabilities.exp() * log_probabilities).sum(1).mean()
+
+
+class _Confuser:
+    """Makes images that pass for real, yet belong to no class."""
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        self._generator = networks.generator(shape)
+        self._discriminator = networks.discriminator(shape)
+        self._optimisers = [
+            torch.optim.Adam(network.parameters(), 1e-3, betas=(0.5, 0.999), fused=True)
+            for network in (self._discriminator, self._generator)
+        ]
+
+    def step(self, classifier: networks.Arpl, real: Tensor) -> Tensor:
+        """Update the discriminator, then the generator, and return the images for the classifier."""
+        generated = self._generator(torch.randn(len(real), networks.NOISE))
+        judge = self._discriminator
+        loss = functional.softplus(-judge(real)) + functional.softplus(judge(generated.detach()))
+        self._update(0, loss.mean())
+        fooling = functional.softplus(-judge(generated)).mean()
+        self._update(1, fooling - ENTROPY_WEIGHT * _entropy(classifier, generated))
+        return generated.detach()
+
+    def _update(self, which: int, loss: Tensor) -> None:
+        optimiser = self._optimisers[which]
+        optimiser.zero_grad()
+        loss.backward(inputs=optimiser.param_groups[0]["params"])
+        optimiser.step()

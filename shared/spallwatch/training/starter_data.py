@@ -1,0 +1,130 @@
+"""The starter model's training set, drawn from the simulator alone."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from spallwatch.bearings import FAULTS, fault_orders
+from spallwatch.simulator import Damage, Machine, simulate
+from spallwatch.simulator.machine import log_uniform, random_orders
+from spallwatch.training.examples import Example, read, tensors_of
+from spallwatch.v1.diagnosis_pb2 import CaptureFacts, Orders
+from spallwatch.views import order_tfr
+from spallwatch.views.orders_view import LEAST_TURNS, OrdersView
+
+CLASSES = [[], *([fault] for fault in FAULTS), *map(list, combinations(FAULTS, 2))]
+UNKNOWN = len(CLASSES)
+BOX_LABELS = [*FAULTS, "unknown"]
+
+# What is drawn, how often, and its least and greatest strength.
+_DRAWS = {
+    "healthy": (0.33, 0.0, 0.0),
+    "outer": (0.13, 0.08, 50.0),
+    "inner": (0.14, 0.10, 50.0),
+    "ball": (0.16, 0.08, 30.0),
+    "cage": (0.05, 0.50, 30.0),
+    "compound": (0.12, 0.60, 30.0),
+    "other": (0.045, 0.60, 50.0),
+    "knock": (0.0125, 6.0, 60.0),
+    "rough": (0.0125, 8.0, 60.0),
+}
+# A fault is kept when its lines stand this high, or when it is this strong however smeared.
+# Anything fainter would teach the detectors to see faults in noise.
+_VISIBLE_DB, _PLAIN_STRENGTH = 6.0, 0.7
+# Without the right geometry a fault is just a line, which must be stronger than a belt's.
+_UNKNOWN_STRENGTH = 0.45
+_LONGEST = 100_000
+_VIEW = OrdersView()
+
+
+@dataclass(frozen=True)
+class Scene:
+    machine: Machine
+    damages: list[Damage]
+    samples: np.ndarray
+
+
+def draw_scene(rng: np.random.Generator) -> Scene:
+    kind = str(rng.choice(list(_DRAWS), p=[chance for chance, _, _ in _DRAWS.values()]))
+    nuisance = rng.choice([0.3, 1, 1, 1, 1, 2, 100] if kind == "healthy" else [0.3, 1, 1, 1, 2])
+    while True:
+        machine = replace(Machine.random(rng), nuisance=nuisance)
+        turns = rng.uniform(45, 90) if rng.random() < 0.7 else rng.uniform(LEAST_TURNS + 2, 45)
+        seconds = turns * 60 / machine.rpm
+        # Long windows cost the most and teach nothing more, so few are drawn.
+        if seconds * machine.sample_rate_hz < _LONGEST * (1 if rng.random() < 0.8 else 3):
+            break
+    damages = []
+    if kind != "healthy":
+        _, least, most = _DRAWS[kind]
+        strength = least * (most / least) ** rng.random() ** 1.3
+        damages = [Damage.of_strength(kind, strength)]
+        if kind == "compound":
+            pair = CLASSES[rng.choice(np.arange(5, 11), p=[0.3, 0.2, 0.1, 0.2, 0.1, 0.1])]
+            damages = [Damage.of_strength(f, strength * log_uniform(rng, 0.7, 1.5)) for f in pair]
+    return Scene(machine, damages, simulate(machine, damages, seconds, rng))
+
+
+def stated_facts(scene: Scene, orders: Orders | None, rng: np.random.Generator) -> CaptureFacts:
+    """What a user would say of the scene, whose speed is never exactly right."""
+    error = rng.normal(0, 0.004) if rng.random() < 0.6 else rng.uniform(-0.037, 0.037)
+    return CaptureFacts(
+        samples=len(scene.samples),
+        sample_rate_hz=scene.machine.sample_rate_hz,
+        rpm=scene.machine.rpm * (1 + error),
+        orders=orders,
+    )
+
+
+def draw_examples(seed: tuple[int, ...], scenes: int) -> list[Example]:
+    """Each scene is read with its own geometry, and some again with another bearing's or none."""
+    rng = np.random.default_rng(seed)
+    examples = []
+    for _ in range(scenes):
+        scene = draw_scene(rng)
+        examples.append(_example(scene, scene.machine.orders, rng))
+        strong = all(damage.strength > _UNKNOWN_STRENGTH for damage in scene.damages)
+        if strong and rng.random() < 0.35:
+            foreign = rng.random() < (0.65 if scene.damages else 0.15)
+            examples.append(_example(scene, random_orders(rng) if foreign else None, rng))
+    return [example for example in examples if example]
+
+
+def _example(scene: Scene, orders: Orders | None, rng: np.random.Generator) -> Example | None:
+    machine = scene.machine
+    indicators, reading = read(_VIEW, stated_facts(scene, orders, rng), scene.samples)
+    if reading is None:
+        return None
+    faults = [damage.fault for damage in scene.damages]
+    rates = [damage.trains(machine)[0].order for damage in scene.damages if damage.fault != "rough"]
+    if not faults or (orders is machine.orders and faults in CLASSES):
+        answer, labels = CLASSES.index(faults), faults
+        for damage in scene.damages:
+            height_db = indicators.levels.line_db[damage.fault]
+            if height_db < _VISIBLE_DB and (damage.strength < _PLAIN_STRENGTH or len(faults) > 1):
+                return None
+    else:
+        answer, labels = UNKNOWN, ["unknown"] * len(rates)
+        # Another bearing's orders can happen to fit, and then no answer is wrong.
+        if orders and any(abs(r / o - 1) < 0.03 for r in rates for o in fault_orders(orders)):
+            return None
+    tensors = tensors_of(_VIEW, reading)
+    rows = [rate * machine.rpm / 60 / reading.row_step_hz for rate in rates]
+    boxes = [
+        (*box, BOX_LABELS.index(label) + 1)
+        for row, label in zip(rows, labels, strict=True)
+        for box in _line_boxes(tensors["tfr"][0], row)
+    ]
+    return Example(tensors, answer, np.array(boxes, np.float32).reshape(-1, 5))
+
+
+def _line_boxes(tfr: np.ndarray, row: float) -> list[tuple[float, float, float, float]]:
+    """A box on the first harmonic, and on the second where it is about as strong."""
+    centres = [c + 0.5 for c in (row, 2 * row) if c < order_tfr.ROWS - 2]
+    heights = [tfr[max(int(c) - 2, 0) : int(c) + 3].max(axis=0).mean() for c in centres]
+    return [
+        (0, max(centre - 6, 0), order_tfr.COLUMNS, min(centre + 6, order_tfr.ROWS))
+        for centre, height in zip(centres, heights, strict=True)
+        if height >= (0.3 if centre == centres[0] else 0.6) * max(heights)
+    ]

@@ -1,0 +1,1 @@
+"""What the detectors read of a window: the `orders` view and the `raw` view."""

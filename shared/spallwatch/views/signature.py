@@ -1,0 +1,48 @@
+"""What a taught case is recognised by. It needs no geometry and carries over between speeds."""
+
+import numpy as np
+
+from spallwatch.signals.envelope import FULL_BAND
+from spallwatch.signals.orders import NOISE, ORDERS, OrderSpectra, cell
+from spallwatch.signals.spectrum import Spectrum, block_medians
+
+_BANDS_HZ = 300 * 2 ** (np.arange(42) / 6)
+_FIRST_CELL, _GROUP, _GROUPS = int(cell(0.3)), 10, 140
+LENGTH = len(_BANDS_HZ) + _GROUPS
+
+
+def signature(spectrum: Spectrum, spectra: OrderSpectra | None) -> np.ndarray:
+    """(LENGTH,): the log noise floor by frequency, then the envelope's lines by order.
+
+    The floor, which shows the resonances that are rung, is NaN beyond the signal's bandwidth.
+    """
+    values = np.zeros(LENGTH, np.float32)
+    block = max(4, min(int(60 / spectrum.bin_hz), len(spectrum.whitened) // 8))
+    floor = np.log(block_medians(spectrum.magnitude[: len(spectrum.whitened)], block) + 1e-12)
+    floor = np.concatenate([[0], np.cumsum(floor)])
+    edges = np.append(_BANDS_HZ, _BANDS_HZ[-1] * 2 ** (1 / 6)) / (block * spectrum.bin_hz)
+    means = np.diff(np.interp(edges, np.arange(len(floor)), floor)) / np.diff(edges)
+    values[: len(_BANDS_HZ)] = np.where(edges[1:] < 0.95 * len(floor), means, np.nan)
+    if spectra is not None:
+        cells = slice(_FIRST_CELL, _FIRST_CELL + _GROUP * _GROUPS)
+        lines = spectra.lines[FULL_BAND, cells].reshape(_GROUPS, _GROUP).max(axis=1)
+        floor = spectra.floor[FULL_BAND, spectra.bins(ORDERS[cells][::_GROUP])]
+        values[len(_BANDS_HZ) :] = np.maximum(np.exp(lines / 2) - np.exp(NOISE + 0.3), 0) * floor
+    return values
+
+
+def similarity(query: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """From 0 to 1 for (LENGTH,) against (cases, LENGTH)."""
+    bands = len(_BANDS_HZ)
+    gap = query[:bands] - cases[:, :bands]
+    shared = np.isfinite(gap)
+    count = np.maximum(shared.sum(axis=1), 1)
+    gap = np.where(shared, gap, 0)
+    shape = np.sqrt(np.maximum((gap**2).sum(axis=1) / count - (gap.sum(axis=1) / count) ** 2, 0))
+    a, b = _blur(query[None, bands:]), _blur(cases[:, bands:])
+    lines = np.linalg.norm(a - b, axis=1) / (np.linalg.norm(a) + np.linalg.norm(b, axis=1) + 0.05)
+    return np.exp(-(shape**2) - 2 * lines**2)
+
+
+def _blur(lines: np.ndarray) -> np.ndarray:
+    return lines[:, 1:-1] + 0.6 * (lines[:, :-2] + lines[:, 2:])
