@@ -26,15 +26,21 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from spallwatch.v1 import diagnosis_pb2 as spallwatch_dot_v1_dot_diagnosis__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19spallwatch/v1/plant.proto\x12\rspallwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dspallwatch/v1/diagnosis.proto\"\xc7\x06\n\x05\x41larm\x12\x10\n\x08\x61larm_id\x18\x01 \x01(\t\x12\'\n\x04kind\x18\x02 \x01(\x0e\x32\x19.spallwatch.v1.Alarm.Kind\x12+\n\x06status\x18\x03 \x01(\x0e\x32\x1b.spallwatch.v1.Alarm.Status\x12)\n\x08severity\x18\x04 \x01(\x0e\x32\x17.spallwatch.v1.Severity\x12\x0f\n\x07machine\x18\x05 \x01(\t\x12\r\n\x05point\x18\x06 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x07 \x01(\t\x12\x0e\n\x06\x66\x61ults\x18\x08 \x03(\t\x12\x0e\n\x06reason\x18\t \x01(\t\x12\x12\n\ncapture_id\x18\n \x01(\t\x12\x14\n\x07rise_db\x18\x0b \x01(\x02H\x00\x88\x01\x01\x12-\n\topened_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0e \x01(\r\x12\x17\n\x0f\x61\x63knowledged_by\x18\x0f \x01(\t\x12\x31\n\rshelved_until\x18\x10 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tclosed_by\x18\x11 \x01(\t\x12\x14\n\x0c\x63lose_reason\x18\x12 \x01(\t\x12\x0f\n\x07\x66inding\x18\x13 \x01(\t\x12\x10\n\x08repaired\x18\x14 \x01(\x08\x12-\n\tclosed_at\x18\x15 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x61sset_id\x18\x16 \x01(\t\x12\x16\n\x0epoint_asset_id\x18\x17 \x01(\t\"O\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_BEARING\x10\x01\x12\x0f\n\x0bKIND_SENSOR\x10\x02\x12\x0e\n\nKIND_STALE\x10\x03\"q\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSTATUS_OPEN\x10\x01\x12\x17\n\x13STATUS_ACKNOWLEDGED\x10\x02\x12\x12\n\x0eSTATUS_SHELVED\x10\x03\x12\x11\n\rSTATUS_CLOSED\x10\x04\x42\n\n\x08_rise_db\"\xed\x02\n\nAlarmEvent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12,\n\x04type\x18\x02 \x01(\x0e\x32\x1e.spallwatch.v1.AlarmEvent.Type\x12#\n\x05\x61larm\x18\x03 \x01(\x0b\x32\x14.spallwatch.v1.Alarm\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x62\x61\x63kfill\x18\x05 \x01(\x08\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x0c\n\x04note\x18\x07 \x01(\t\"\xa1\x01\n\x04Type\x12\x14\n\x10TYPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bTYPE_OPENED\x10\x01\x12\x12\n\x0eTYPE_ESCALATED\x10\x02\x12\x10\n\x0cTYPE_UPDATED\x10\x03\x12\x15\n\x11TYPE_ACKNOWLEDGED\x10\x04\x12\x10\n\x0cTYPE_SHELVED\x10\x05\x12\x12\n\x0eTYPE_UNSHELVED\x10\x06\x12\x0f\n\x0bTYPE_CLOSED\x10\x07\"\xc3\x04\n\x07\x43ommand\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x0f\n\x07machine\x18\x02 \x01(\t\x12\x10\n\x08\x61larm_id\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x39\n\x0b\x61\x63knowledge\x18\x07 \x01(\x0b\x32\".spallwatch.v1.Command.AcknowledgeH\x00\x12/\n\x06shelve\x18\x08 \x01(\x0b\x32\x1d.spallwatch.v1.Command.ShelveH\x00\x12-\n\x05\x63lose\x18\t \x01(\x0b\x32\x1c.spallwatch.v1.Command.CloseH\x00\x12\x31\n\x07service\x18\n \x01(\x0b\x32\x1e.spallwatch.v1.Command.ServiceH\x00\x1a\r\n\x0b\x41\x63knowledge\x1a\x33\n\x06Shelve\x12)\n\x05until\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a:\n\x05\x43lose\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07\x66inding\x18\x02 \x01(\t\x12\x10\n\x08repaired\x18\x03 \x01(\x08\x1a^\n\x07Service\x12\x16\n\x0eout_of_service\x18\x01 \x01(\x08\x12)\n\x05until\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08repaired\x18\x03 \x01(\x08\x42\x08\n\x06\x61\x63tion\":\n\x0e\x43ommandOutcome\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"\xef\x01\n\x05Trend\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\r\n\x05level\x18\x02 \x01(\x01\x12\x1b\n\x0e\x62\x61seline_level\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0blimit_level\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07rise_db\x18\x05 \x01(\x02H\x02\x88\x01\x01\x12\x19\n\x11growth_db_per_day\x18\x06 \x01(\x02\x12\x19\n\x11\x62\x61seline_captures\x18\x07 \x01(\r\x12\x14\n\x0c\x62\x61seline_rpm\x18\x08 \x01(\x01\x42\x11\n\x0f_baseline_levelB\x0e\n\x0c_limit_levelB\n\n\x08_rise_db\"\x82\x02\n\x0bPointStatus\x12\r\n\x05point\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.spallwatch.v1.State\x12\x0e\n\x06\x66\x61ults\x18\x03 \x03(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12)\n\x08severity\x18\x05 \x01(\x0e\x32\x17.spallwatch.v1.Severity\x12\x10\n\x08iso_zone\x18\x06 \x01(\t\x12\x12\n\ncapture_id\x18\x07 \x01(\t\x12(\n\x04time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x06trends\x18\t \x03(\x0b\x32\x14.spallwatch.v1.Trend\"\x94\x02\n\rMachineStatus\x12\x0f\n\x07machine\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.spallwatch.v1.State\x12)\n\x08severity\x18\x03 \x01(\x0e\x32\x17.spallwatch.v1.Severity\x12*\n\x06points\x18\x04 \x03(\x0b\x32\x1a.spallwatch.v1.PointStatus\x12$\n\x06\x61larms\x18\x05 \x03(\x0b\x32\x14.spallwatch.v1.Alarm\x12\x16\n\x0eout_of_service\x18\x06 \x01(\x08\x12\x38\n\x14out_of_service_until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x98\x01\n\rMonitorUpdate\x12,\n\x06status\x18\x01 \x01(\x0b\x32\x1c.spallwatch.v1.MachineStatus\x12)\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x19.spallwatch.v1.AlarmEvent\x12.\n\x07outcome\x18\x03 \x01(\x0b\x32\x1d.spallwatch.v1.CommandOutcome\"\x1e\n\x0cMonitorState\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\r*h\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x15\n\x11SEVERITY_ADVISORY\x10\x01\x12\x14\n\x10SEVERITY_WARNING\x10\x02\x12\x15\n\x11SEVERITY_CRITICAL\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19spallwatch/v1/plant.proto\x12\rspallwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dspallwatch/v1/diagnosis.proto\"\xc7\x06\n\x05\x41larm\x12\x10\n\x08\x61larm_id\x18\x01 \x01(\t\x12\'\n\x04kind\x18\x02 \x01(\x0e\x32\x19.spallwatch.v1.Alarm.Kind\x12+\n\x06status\x18\x03 \x01(\x0e\x32\x1b.spallwatch.v1.Alarm.Status\x12)\n\x08severity\x18\x04 \x01(\x0e\x32\x17.spallwatch.v1.Severity\x12\x0f\n\x07machine\x18\x05 \x01(\t\x12\r\n\x05point\x18\x06 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x07 \x01(\t\x12\x0e\n\x06\x66\x61ults\x18\x08 \x03(\t\x12\x0e\n\x06reason\x18\t \x01(\t\x12\x12\n\ncapture_id\x18\n \x01(\t\x12\x14\n\x07rise_db\x18\x0b \x01(\x02H\x00\x88\x01\x01\x12-\n\topened_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0e \x01(\r\x12\x17\n\x0f\x61\x63knowledged_by\x18\x0f \x01(\t\x12\x31\n\rshelved_until\x18\x10 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tclosed_by\x18\x11 \x01(\t\x12\x14\n\x0c\x63lose_reason\x18\x12 \x01(\t\x12\x0f\n\x07\x66inding\x18\x13 \x01(\t\x12\x10\n\x08repaired\x18\x14 \x01(\x08\x12-\n\tclosed_at\x18\x15 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x61sset_id\x18\x16 \x01(\t\x12\x16\n\x0epoint_asset_id\x18\x17 \x01(\t\"O\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_BEARING\x10\x01\x12\x0f\n\x0bKIND_SENSOR\x10\x02\x12\x0e\n\nKIND_STALE\x10\x03\"q\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSTATUS_OPEN\x10\x01\x12\x17\n\x13STATUS_ACKNOWLEDGED\x10\x02\x12\x12\n\x0eSTATUS_SHELVED\x10\x03\x12\x11\n\rSTATUS_CLOSED\x10\x04\x42\n\n\x08_rise_db\"\x86\x03\n\nAlarmEvent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12,\n\x04type\x18\x02 \x01(\x0e\x32\x1e.spallwatch.v1.AlarmEvent.Type\x12#\n\x05\x61larm\x18\x03 \x01(\x0b\x32\x14.spallwatch.v1.Alarm\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x62\x61\x63kfill\x18\x05 \x01(\x08\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x0c\n\x04note\x18\x07 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x08 \x01(\t\"\xa1\x01\n\x04Type\x12\x14\n\x10TYPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bTYPE_OPENED\x10\x01\x12\x12\n\x0eTYPE_ESCALATED\x10\x02\x12\x10\n\x0cTYPE_UPDATED\x10\x03\x12\x15\n\x11TYPE_ACKNOWLEDGED\x10\x04\x12\x10\n\x0cTYPE_SHELVED\x10\x05\x12\x12\n\x0eTYPE_UNSHELVED\x10\x06\x12\x0f\n\x0bTYPE_CLOSED\x10\x07\"\xc3\x04\n\x07\x43ommand\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x0f\n\x07machine\x18\x02 \x01(\t\x12\x10\n\x08\x61larm_id\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x39\n\x0b\x61\x63knowledge\x18\x07 \x01(\x0b\x32\".spallwatch.v1.Command.AcknowledgeH\x00\x12/\n\x06shelve\x18\x08 \x01(\x0b\x32\x1d.spallwatch.v1.Command.ShelveH\x00\x12-\n\x05\x63lose\x18\t \x01(\x0b\x32\x1c.spallwatch.v1.Command.CloseH\x00\x12\x31\n\x07service\x18\n \x01(\x0b\x32\x1e.spallwatch.v1.Command.ServiceH\x00\x1a\r\n\x0b\x41\x63knowledge\x1a\x33\n\x06Shelve\x12)\n\x05until\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a:\n\x05\x43lose\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07\x66inding\x18\x02 \x01(\t\x12\x10\n\x08repaired\x18\x03 \x01(\x08\x1a^\n\x07Service\x12\x16\n\x0eout_of_service\x18\x01 \x01(\x08\x12)\n\x05until\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08repaired\x18\x03 \x01(\x08\x42\x08\n\x06\x61\x63tion\":\n\x0e\x43ommandOutcome\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"\xef\x01\n\x05Trend\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\r\n\x05level\x18\x02 \x01(\x01\x12\x1b\n\x0e\x62\x61seline_level\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0blimit_level\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07rise_db\x18\x05 \x01(\x02H\x02\x88\x01\x01\x12\x19\n\x11growth_db_per_day\x18\x06 \x01(\x02\x12\x19\n\x11\x62\x61seline_captures\x18\x07 \x01(\r\x12\x14\n\x0c\x62\x61seline_rpm\x18\x08 \x01(\x01\x42\x11\n\x0f_baseline_levelB\x0e\n\x0c_limit_levelB\n\n\x08_rise_db\"\xb8\x02\n\x0bPointStatus\x12\r\n\x05point\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.spallwatch.v1.State\x12\x0e\n\x06\x66\x61ults\x18\x03 \x03(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12)\n\x08severity\x18\x05 \x01(\x0e\x32\x17.spallwatch.v1.Severity\x12\x10\n\x08iso_zone\x18\x06 \x01(\t\x12\x12\n\ncapture_id\x18\x07 \x01(\t\x12(\n\x04time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x06trends\x18\t \x03(\x0b\x32\x14.spallwatch.v1.Trend\x12\x1e\n\x11velocity_rms_mm_s\x18\n \x01(\x01H\x00\x88\x01\x01\x42\x14\n\x12_velocity_rms_mm_s\"\x94\x02\n\rMachineStatus\x12\x0f\n\x07machine\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.spallwatch.v1.State\x12)\n\x08severity\x18\x03 \x01(\x0e\x32\x17.spallwatch.v1.Severity\x12*\n\x06points\x18\x04 \x03(\x0b\x32\x1a.spallwatch.v1.PointStatus\x12$\n\x06\x61larms\x18\x05 \x03(\x0b\x32\x14.spallwatch.v1.Alarm\x12\x16\n\x0eout_of_service\x18\x06 \x01(\x08\x12\x38\n\x14out_of_service_until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x98\x01\n\rMonitorUpdate\x12,\n\x06status\x18\x01 \x01(\x0b\x32\x1c.spallwatch.v1.MachineStatus\x12)\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x19.spallwatch.v1.AlarmEvent\x12.\n\x07outcome\x18\x03 \x01(\x0b\x32\x1d.spallwatch.v1.CommandOutcome\"\xc6\x0e\n\x0cMonitorState\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\r\x12\x37\n\x06points\x18\x02 \x03(\x0b\x32\'.spallwatch.v1.MonitorState.PointsEntry\x12$\n\x06\x61larms\x18\x03 \x03(\x0b\x32\x14.spallwatch.v1.Alarm\x12\x1e\n\x11\x61nnounced_rise_db\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x16\n\x0eout_of_service\x18\x05 \x01(\x08\x12\x38\n\x14out_of_service_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x08outcomes\x18\x07 \x03(\x0b\x32\x1d.spallwatch.v1.CommandOutcome\x1a<\n\x07Scatter\x12\x0e\n\x06median\x18\x01 \x01(\x02\x12\x11\n\tdeviation\x18\x02 \x01(\x02\x12\x0e\n\x06values\x18\x03 \x03(\x02\x1a\xd9\x02\n\x08\x42\x61seline\x12\x0b\n\x03rpm\x18\x01 \x01(\x01\x12\x16\n\x0esample_rate_hz\x18\x02 \x01(\x01\x12\x0c\n\x04unit\x18\x03 \x01(\t\x12\x10\n\x08\x63\x61ptures\x18\x04 \x01(\r\x12\x44\n\x08measures\x18\x05 \x03(\x0b\x32\x32.spallwatch.v1.MonitorState.Baseline.MeasuresEntry\x12>\n\x05names\x18\x06 \x03(\x0b\x32/.spallwatch.v1.MonitorState.Baseline.NamesEntry\x1aT\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.spallwatch.v1.MonitorState.Scatter:\x02\x38\x01\x1a,\n\nNamesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1a\x92\x01\n\x07Reading\x12\x0e\n\x06time_s\x18\x01 \x01(\x01\x12\x12\n\ncapture_id\x18\x02 \x01(\t\x12\x0e\n\x06weight\x18\x03 \x01(\x02\x12\x0e\n\x06\x66\x61ults\x18\x04 \x03(\t\x12\x14\n\x07rise_db\x18\x05 \x01(\x02H\x00\x88\x01\x01\x12\x0f\n\x07line_db\x18\x06 \x01(\x02\x12\x10\n\x08iso_zone\x18\x07 \x01(\tB\n\n\x08_rise_db\x1a<\n\x05\x43heck\x12\x0e\n\x06time_s\x18\x01 \x01(\x01\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x08\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\x07\x1a\xb2\x01\n\x07\x46inding\x12\x11\n\tconfirmed\x18\x01 \x01(\x08\x12)\n\x08severity\x18\x02 \x01(\x0e\x32\x17.spallwatch.v1.Severity\x12\x0e\n\x06\x66\x61ults\x18\x03 \x03(\t\x12\x14\n\x07rise_db\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x13\n\x0bstrength_db\x18\x05 \x01(\x02\x12\x12\n\ncapture_id\x18\x06 \x01(\t\x12\x0e\n\x06reason\x18\x07 \x01(\tB\n\n\x08_rise_db\x1a\x91\x04\n\x05Track\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x37\n\tbaselines\x18\x02 \x03(\x0b\x32$.spallwatch.v1.MonitorState.Baseline\x12\x34\n\x06onsets\x18\x03 \x03(\x0b\x32$.spallwatch.v1.MonitorState.Baseline\x12\x35\n\x08readings\x18\x04 \x03(\x0b\x32#.spallwatch.v1.MonitorState.Reading\x12\x31\n\x06\x63hecks\x18\x05 \x03(\x0b\x32!.spallwatch.v1.MonitorState.Check\x12\x34\n\x07\x66inding\x18\x06 \x01(\x0b\x32#.spallwatch.v1.MonitorState.Finding\x12\x36\n\tdismissed\x18\x07 \x01(\x0b\x32#.spallwatch.v1.MonitorState.Finding\x12*\n\x06latest\x18\x08 \x01(\x0b\x32\x1a.spallwatch.v1.PointStatus\x12\x19\n\x11latest_is_partial\x18\t \x01(\x08\x12+\n\x07\x66\x61ilure\x18\n \x01(\x0b\x32\x1a.spallwatch.v1.PointStatus\x12\x19\n\x11\x66\x61ilure_dismissed\x18\x0b \x01(\x08\x12\x0f\n\x07since_s\x18\x0c \x01(\x01\x12\x10\n\x08\x61ssessed\x18\r \x01(\x08\x1a\x85\x01\n\x05Watch\x12\x31\n\x06tracks\x18\x01 \x03(\x0b\x32!.spallwatch.v1.MonitorState.Track\x12\x0f\n\x07heard_s\x18\x02 \x01(\x01\x12\r\n\x05stale\x18\x03 \x01(\x08\x12\x17\n\x0fstale_dismissed\x18\x04 \x01(\x08\x12\x10\n\x08historic\x18\x05 \x01(\x08\x1aP\n\x0bPointsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x30\n\x05value\x18\x02 \x01(\x0b\x32!.spallwatch.v1.MonitorState.Watch:\x02\x38\x01\x42\x14\n\x12_announced_rise_db*h\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x15\n\x11SEVERITY_ADVISORY\x10\x01\x12\x14\n\x10SEVERITY_WARNING\x10\x02\x12\x15\n\x11SEVERITY_CRITICAL\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'spallwatch.v1.plant_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SEVERITY']._serialized_start=2929
-  _globals['_SEVERITY']._serialized_end=3033
+  _globals['_MONITORSTATE_BASELINE_MEASURESENTRY']._loaded_options = None
+  _globals['_MONITORSTATE_BASELINE_MEASURESENTRY']._serialized_options = b'8\001'
+  _globals['_MONITORSTATE_BASELINE_NAMESENTRY']._loaded_options = None
+  _globals['_MONITORSTATE_BASELINE_NAMESENTRY']._serialized_options = b'8\001'
+  _globals['_MONITORSTATE_POINTSENTRY']._loaded_options = None
+  _globals['_MONITORSTATE_POINTSENTRY']._serialized_options = b'8\001'
+  _globals['_SEVERITY']._serialized_start=4841
+  _globals['_SEVERITY']._serialized_end=4945
   _globals['_ALARM']._serialized_start=109
   _globals['_ALARM']._serialized_end=948
   _globals['_ALARM_KIND']._serialized_start=742
@@ -42,29 +48,49 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ALARM_STATUS']._serialized_start=823
   _globals['_ALARM_STATUS']._serialized_end=936
   _globals['_ALARMEVENT']._serialized_start=951
-  _globals['_ALARMEVENT']._serialized_end=1316
-  _globals['_ALARMEVENT_TYPE']._serialized_start=1155
-  _globals['_ALARMEVENT_TYPE']._serialized_end=1316
-  _globals['_COMMAND']._serialized_start=1319
-  _globals['_COMMAND']._serialized_end=1898
-  _globals['_COMMAND_ACKNOWLEDGE']._serialized_start=1666
-  _globals['_COMMAND_ACKNOWLEDGE']._serialized_end=1679
-  _globals['_COMMAND_SHELVE']._serialized_start=1681
-  _globals['_COMMAND_SHELVE']._serialized_end=1732
-  _globals['_COMMAND_CLOSE']._serialized_start=1734
-  _globals['_COMMAND_CLOSE']._serialized_end=1792
-  _globals['_COMMAND_SERVICE']._serialized_start=1794
-  _globals['_COMMAND_SERVICE']._serialized_end=1888
-  _globals['_COMMANDOUTCOME']._serialized_start=1900
-  _globals['_COMMANDOUTCOME']._serialized_end=1958
-  _globals['_TREND']._serialized_start=1961
-  _globals['_TREND']._serialized_end=2200
-  _globals['_POINTSTATUS']._serialized_start=2203
-  _globals['_POINTSTATUS']._serialized_end=2461
-  _globals['_MACHINESTATUS']._serialized_start=2464
-  _globals['_MACHINESTATUS']._serialized_end=2740
-  _globals['_MONITORUPDATE']._serialized_start=2743
-  _globals['_MONITORUPDATE']._serialized_end=2895
-  _globals['_MONITORSTATE']._serialized_start=2897
-  _globals['_MONITORSTATE']._serialized_end=2927
+  _globals['_ALARMEVENT']._serialized_end=1341
+  _globals['_ALARMEVENT_TYPE']._serialized_start=1180
+  _globals['_ALARMEVENT_TYPE']._serialized_end=1341
+  _globals['_COMMAND']._serialized_start=1344
+  _globals['_COMMAND']._serialized_end=1923
+  _globals['_COMMAND_ACKNOWLEDGE']._serialized_start=1691
+  _globals['_COMMAND_ACKNOWLEDGE']._serialized_end=1704
+  _globals['_COMMAND_SHELVE']._serialized_start=1706
+  _globals['_COMMAND_SHELVE']._serialized_end=1757
+  _globals['_COMMAND_CLOSE']._serialized_start=1759
+  _globals['_COMMAND_CLOSE']._serialized_end=1817
+  _globals['_COMMAND_SERVICE']._serialized_start=1819
+  _globals['_COMMAND_SERVICE']._serialized_end=1913
+  _globals['_COMMANDOUTCOME']._serialized_start=1925
+  _globals['_COMMANDOUTCOME']._serialized_end=1983
+  _globals['_TREND']._serialized_start=1986
+  _globals['_TREND']._serialized_end=2225
+  _globals['_POINTSTATUS']._serialized_start=2228
+  _globals['_POINTSTATUS']._serialized_end=2540
+  _globals['_MACHINESTATUS']._serialized_start=2543
+  _globals['_MACHINESTATUS']._serialized_end=2819
+  _globals['_MONITORUPDATE']._serialized_start=2822
+  _globals['_MONITORUPDATE']._serialized_end=2974
+  _globals['_MONITORSTATE']._serialized_start=2977
+  _globals['_MONITORSTATE']._serialized_end=4839
+  _globals['_MONITORSTATE_SCATTER']._serialized_start=3267
+  _globals['_MONITORSTATE_SCATTER']._serialized_end=3327
+  _globals['_MONITORSTATE_BASELINE']._serialized_start=3330
+  _globals['_MONITORSTATE_BASELINE']._serialized_end=3675
+  _globals['_MONITORSTATE_BASELINE_MEASURESENTRY']._serialized_start=3545
+  _globals['_MONITORSTATE_BASELINE_MEASURESENTRY']._serialized_end=3629
+  _globals['_MONITORSTATE_BASELINE_NAMESENTRY']._serialized_start=3631
+  _globals['_MONITORSTATE_BASELINE_NAMESENTRY']._serialized_end=3675
+  _globals['_MONITORSTATE_READING']._serialized_start=3678
+  _globals['_MONITORSTATE_READING']._serialized_end=3824
+  _globals['_MONITORSTATE_CHECK']._serialized_start=3826
+  _globals['_MONITORSTATE_CHECK']._serialized_end=3886
+  _globals['_MONITORSTATE_FINDING']._serialized_start=3889
+  _globals['_MONITORSTATE_FINDING']._serialized_end=4067
+  _globals['_MONITORSTATE_TRACK']._serialized_start=4070
+  _globals['_MONITORSTATE_TRACK']._serialized_end=4599
+  _globals['_MONITORSTATE_WATCH']._serialized_start=4602
+  _globals['_MONITORSTATE_WATCH']._serialized_end=4735
+  _globals['_MONITORSTATE_POINTSENTRY']._serialized_start=4737
+  _globals['_MONITORSTATE_POINTSENTRY']._serialized_end=4817
 # @@protoc_insertion_point(module_scope)

@@ -203,7 +203,7 @@ class AlarmEvent(_message.Message):
         TYPE_UNSPECIFIED: AlarmEvent._Type.ValueType  # 0
         TYPE_OPENED: AlarmEvent._Type.ValueType  # 1
         TYPE_ESCALATED: AlarmEvent._Type.ValueType  # 2
-        """The severity rose. This ends a shelf and asks for a new acknowledgement."""
+        """It has worsened. This ends a shelf and asks for a new acknowledgement."""
         TYPE_UPDATED: AlarmEvent._Type.ValueType  # 3
         """The point or the faults changed."""
         TYPE_ACKNOWLEDGED: AlarmEvent._Type.ValueType  # 4
@@ -215,7 +215,7 @@ class AlarmEvent(_message.Message):
     TYPE_UNSPECIFIED: AlarmEvent.Type.ValueType  # 0
     TYPE_OPENED: AlarmEvent.Type.ValueType  # 1
     TYPE_ESCALATED: AlarmEvent.Type.ValueType  # 2
-    """The severity rose. This ends a shelf and asks for a new acknowledgement."""
+    """It has worsened. This ends a shelf and asks for a new acknowledgement."""
     TYPE_UPDATED: AlarmEvent.Type.ValueType  # 3
     """The point or the faults changed."""
     TYPE_ACKNOWLEDGED: AlarmEvent.Type.ValueType  # 4
@@ -230,6 +230,7 @@ class AlarmEvent(_message.Message):
     BACKFILL_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """The same when the event is delivered again."""
     type: Global___AlarmEvent.Type.ValueType
@@ -238,6 +239,7 @@ class AlarmEvent(_message.Message):
     user: _builtins.str
     """From the command that caused it, if any."""
     note: _builtins.str
+    idempotency_key: _builtins.str
     @_builtins.property
     def alarm(self) -> Global___Alarm:
         """The alarm after the event."""
@@ -256,10 +258,11 @@ class AlarmEvent(_message.Message):
         backfill: _builtins.bool = ...,
         user: _builtins.str = ...,
         note: _builtins.str = ...,
+        idempotency_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alarm", b"alarm", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alarm", b"alarm", "backfill", b"backfill", "event_id", b"event_id", "note", b"note", "time", b"time", "type", b"type", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alarm", b"alarm", "backfill", b"backfill", "event_id", b"event_id", "idempotency_key", b"idempotency_key", "note", b"note", "time", b"time", "type", b"type", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -431,7 +434,7 @@ Global___CommandOutcome: _TypeAlias = CommandOutcome  # noqa: Y015
 
 @_typing.final
 class Trend(_message.Message):
-    """One channel's latest level against its baseline for that speed. The level is `Levels.high_band_rms`."""
+    """One channel's latest `Levels.high_band_rms` against its baseline for that speed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -499,6 +502,7 @@ class PointStatus(_message.Message):
     CAPTURE_ID_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     TRENDS_FIELD_NUMBER: _builtins.int
+    VELOCITY_RMS_MM_S_FIELD_NUMBER: _builtins.int
     point: _builtins.str
     state: _diagnosis_pb2.State.ValueType
     """Of the latest capture, on its worst channel; or stale. Unspecified before the first capture."""
@@ -507,6 +511,7 @@ class PointStatus(_message.Message):
     """Unspecified unless the captures bear out damage at this point."""
     iso_zone: _builtins.str
     capture_id: _builtins.str
+    velocity_rms_mm_s: _builtins.float
     @_builtins.property
     def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -525,12 +530,15 @@ class PointStatus(_message.Message):
         capture_id: _builtins.str = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         trends: _abc.Iterable[Global___Trend] | None = ...,
+        velocity_rms_mm_s: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_velocity_rms_mm_s", b"_velocity_rms_mm_s", "time", b"time", "velocity_rms_mm_s", b"velocity_rms_mm_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capture_id", b"capture_id", "faults", b"faults", "iso_zone", b"iso_zone", "point", b"point", "reason", b"reason", "severity", b"severity", "state", b"state", "time", b"time", "trends", b"trends"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_velocity_rms_mm_s", b"_velocity_rms_mm_s", "capture_id", b"capture_id", "faults", b"faults", "iso_zone", b"iso_zone", "point", b"point", "reason", b"reason", "severity", b"severity", "state", b"state", "time", b"time", "trends", b"trends", "velocity_rms_mm_s", b"velocity_rms_mm_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__velocity_rms_mm_s: _TypeAlias = _typing.Literal["velocity_rms_mm_s"]  # noqa: Y015
+    _WhichOneofArgType__velocity_rms_mm_s: _TypeAlias = _typing.Literal["_velocity_rms_mm_s", b"_velocity_rms_mm_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__velocity_rms_mm_s) -> _WhichOneofReturnType__velocity_rms_mm_s | None: ...
 
 Global___PointStatus: _TypeAlias = PointStatus  # noqa: Y015
 
@@ -612,21 +620,395 @@ Global___MonitorUpdate: _TypeAlias = MonitorUpdate  # noqa: Y015
 
 @_typing.final
 class MonitorState(_message.Message):
-    """The monitor's memory of one machine. Only the monitor reads it."""
+    """The monitor's memory of one machine. Only the monitor reads it. Times are in epoch seconds."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class Scatter(_message.Message):
+        """How one measure, in dB, usually lies."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        MEDIAN_FIELD_NUMBER: _builtins.int
+        DEVIATION_FIELD_NUMBER: _builtins.int
+        VALUES_FIELD_NUMBER: _builtins.int
+        median: _builtins.float
+        deviation: _builtins.float
+        @_builtins.property
+        def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+            """Kept until the baseline is complete."""
+
+        def __init__(
+            self,
+            *,
+            median: _builtins.float = ...,
+            deviation: _builtins.float = ...,
+            values: _abc.Iterable[_builtins.float] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["deviation", b"deviation", "median", b"median", "values", b"values"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Baseline(_message.Message):
+        """Of one band of speed, at one sample rate and unit."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        @_typing.final
+        class MeasuresEntry(_message.Message):
+            DESCRIPTOR: _descriptor.Descriptor
+
+            KEY_FIELD_NUMBER: _builtins.int
+            VALUE_FIELD_NUMBER: _builtins.int
+            key: _builtins.str
+            @_builtins.property
+            def value(self) -> Global___MonitorState.Scatter: ...
+            def __init__(
+                self,
+                *,
+                key: _builtins.str = ...,
+                value: Global___MonitorState.Scatter | None = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+        @_typing.final
+        class NamesEntry(_message.Message):
+            DESCRIPTOR: _descriptor.Descriptor
+
+            KEY_FIELD_NUMBER: _builtins.int
+            VALUE_FIELD_NUMBER: _builtins.int
+            key: _builtins.str
+            value: _builtins.int
+            def __init__(
+                self,
+                *,
+                key: _builtins.str = ...,
+                value: _builtins.int = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+        RPM_FIELD_NUMBER: _builtins.int
+        SAMPLE_RATE_HZ_FIELD_NUMBER: _builtins.int
+        UNIT_FIELD_NUMBER: _builtins.int
+        CAPTURES_FIELD_NUMBER: _builtins.int
+        MEASURES_FIELD_NUMBER: _builtins.int
+        NAMES_FIELD_NUMBER: _builtins.int
+        rpm: _builtins.float
+        sample_rate_hz: _builtins.float
+        unit: _builtins.str
+        captures: _builtins.int
+        @_builtins.property
+        def measures(self) -> _containers.MessageMap[_builtins.str, Global___MonitorState.Scatter]: ...
+        @_builtins.property
+        def names(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+            """How many of the captures the detectors gave each name."""
+
+        def __init__(
+            self,
+            *,
+            rpm: _builtins.float = ...,
+            sample_rate_hz: _builtins.float = ...,
+            unit: _builtins.str = ...,
+            captures: _builtins.int = ...,
+            measures: _abc.Mapping[_builtins.str, Global___MonitorState.Scatter] | None = ...,
+            names: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["captures", b"captures", "measures", b"measures", "names", b"names", "rpm", b"rpm", "sample_rate_hz", b"sample_rate_hz", "unit", b"unit"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Reading(_message.Message):
+        """One capture, as it was judged on arrival."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TIME_S_FIELD_NUMBER: _builtins.int
+        CAPTURE_ID_FIELD_NUMBER: _builtins.int
+        WEIGHT_FIELD_NUMBER: _builtins.int
+        FAULTS_FIELD_NUMBER: _builtins.int
+        RISE_DB_FIELD_NUMBER: _builtins.int
+        LINE_DB_FIELD_NUMBER: _builtins.int
+        ISO_ZONE_FIELD_NUMBER: _builtins.int
+        time_s: _builtins.float
+        capture_id: _builtins.str
+        weight: _builtins.float
+        """Positive for damage, negative against it. Damage is confirmed when the sum reaches 1."""
+        rise_db: _builtins.float
+        line_db: _builtins.float
+        iso_zone: _builtins.str
+        @_builtins.property
+        def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The detectors' names that the measurements bear out."""
+
+        def __init__(
+            self,
+            *,
+            time_s: _builtins.float = ...,
+            capture_id: _builtins.str = ...,
+            weight: _builtins.float = ...,
+            faults: _abc.Iterable[_builtins.str] | None = ...,
+            rise_db: _builtins.float | None = ...,
+            line_db: _builtins.float = ...,
+            iso_zone: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db", "rise_db", b"rise_db"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db", "capture_id", b"capture_id", "faults", b"faults", "iso_zone", b"iso_zone", "line_db", b"line_db", "rise_db", b"rise_db", "time_s", b"time_s", "weight", b"weight"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__rise_db: _TypeAlias = _typing.Literal["rise_db"]  # noqa: Y015
+        _WhichOneofArgType__rise_db: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__rise_db) -> _WhichOneofReturnType__rise_db | None: ...
+
+    @_typing.final
+    class Check(_message.Message):
+        """Whether one capture's signal was sound."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TIME_S_FIELD_NUMBER: _builtins.int
+        FAILED_FIELD_NUMBER: _builtins.int
+        FINGERPRINT_FIELD_NUMBER: _builtins.int
+        time_s: _builtins.float
+        failed: _builtins.bool
+        fingerprint: _builtins.int
+        """Of its levels, to tell a buffer that is sent again as new."""
+        def __init__(
+            self,
+            *,
+            time_s: _builtins.float = ...,
+            failed: _builtins.bool = ...,
+            fingerprint: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed", "fingerprint", b"fingerprint", "time_s", b"time_s"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Finding(_message.Message):
+        """What a track's readings add up to."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        CONFIRMED_FIELD_NUMBER: _builtins.int
+        SEVERITY_FIELD_NUMBER: _builtins.int
+        FAULTS_FIELD_NUMBER: _builtins.int
+        RISE_DB_FIELD_NUMBER: _builtins.int
+        STRENGTH_DB_FIELD_NUMBER: _builtins.int
+        CAPTURE_ID_FIELD_NUMBER: _builtins.int
+        REASON_FIELD_NUMBER: _builtins.int
+        confirmed: _builtins.bool
+        severity: Global___Severity.ValueType
+        rise_db: _builtins.float
+        strength_db: _builtins.float
+        """Compares the points of one machine."""
+        capture_id: _builtins.str
+        reason: _builtins.str
+        @_builtins.property
+        def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            confirmed: _builtins.bool = ...,
+            severity: Global___Severity.ValueType = ...,
+            faults: _abc.Iterable[_builtins.str] | None = ...,
+            rise_db: _builtins.float | None = ...,
+            strength_db: _builtins.float = ...,
+            capture_id: _builtins.str = ...,
+            reason: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db", "rise_db", b"rise_db"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db", "capture_id", b"capture_id", "confirmed", b"confirmed", "faults", b"faults", "reason", b"reason", "rise_db", b"rise_db", "severity", b"severity", "strength_db", b"strength_db"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__rise_db: _TypeAlias = _typing.Literal["rise_db"]  # noqa: Y015
+        _WhichOneofArgType__rise_db: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__rise_db) -> _WhichOneofReturnType__rise_db | None: ...
+
+    @_typing.final
+    class Track(_message.Message):
+        """One channel of one point."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        CHANNEL_FIELD_NUMBER: _builtins.int
+        BASELINES_FIELD_NUMBER: _builtins.int
+        ONSETS_FIELD_NUMBER: _builtins.int
+        READINGS_FIELD_NUMBER: _builtins.int
+        CHECKS_FIELD_NUMBER: _builtins.int
+        FINDING_FIELD_NUMBER: _builtins.int
+        DISMISSED_FIELD_NUMBER: _builtins.int
+        LATEST_FIELD_NUMBER: _builtins.int
+        LATEST_IS_PARTIAL_FIELD_NUMBER: _builtins.int
+        FAILURE_FIELD_NUMBER: _builtins.int
+        FAILURE_DISMISSED_FIELD_NUMBER: _builtins.int
+        SINCE_S_FIELD_NUMBER: _builtins.int
+        ASSESSED_FIELD_NUMBER: _builtins.int
+        channel: _builtins.str
+        latest_is_partial: _builtins.bool
+        failure_dismissed: _builtins.bool
+        since_s: _builtins.float
+        """Earlier captures belong to a bearing or a sensor that has since been replaced."""
+        assessed: _builtins.bool
+        """The detectors have examined at least one capture."""
+        @_builtins.property
+        def baselines(self) -> _containers.RepeatedCompositeFieldContainer[Global___MonitorState.Baseline]: ...
+        @_builtins.property
+        def onsets(self) -> _containers.RepeatedCompositeFieldContainer[Global___MonitorState.Baseline]:
+            """The levels of damage that was there before any baseline, to measure its growth against."""
+
+        @_builtins.property
+        def readings(self) -> _containers.RepeatedCompositeFieldContainer[Global___MonitorState.Reading]:
+            """The latest of each, oldest first."""
+
+        @_builtins.property
+        def checks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MonitorState.Check]: ...
+        @_builtins.property
+        def finding(self) -> Global___MonitorState.Finding:
+            """Absent while the readings show no damage."""
+
+        @_builtins.property
+        def dismissed(self) -> Global___MonitorState.Finding:
+            """The finding that a user closed without a repair."""
+
+        @_builtins.property
+        def latest(self) -> Global___PointStatus: ...
+        @_builtins.property
+        def failure(self) -> Global___PointStatus:
+            """The capture that showed the sensor to be faulty; absent while it is sound."""
+
+        def __init__(
+            self,
+            *,
+            channel: _builtins.str = ...,
+            baselines: _abc.Iterable[Global___MonitorState.Baseline] | None = ...,
+            onsets: _abc.Iterable[Global___MonitorState.Baseline] | None = ...,
+            readings: _abc.Iterable[Global___MonitorState.Reading] | None = ...,
+            checks: _abc.Iterable[Global___MonitorState.Check] | None = ...,
+            finding: Global___MonitorState.Finding | None = ...,
+            dismissed: Global___MonitorState.Finding | None = ...,
+            latest: Global___PointStatus | None = ...,
+            latest_is_partial: _builtins.bool = ...,
+            failure: Global___PointStatus | None = ...,
+            failure_dismissed: _builtins.bool = ...,
+            since_s: _builtins.float = ...,
+            assessed: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["dismissed", b"dismissed", "failure", b"failure", "finding", b"finding", "latest", b"latest"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["assessed", b"assessed", "baselines", b"baselines", "channel", b"channel", "checks", b"checks", "dismissed", b"dismissed", "failure", b"failure", "failure_dismissed", b"failure_dismissed", "finding", b"finding", "latest", b"latest", "latest_is_partial", b"latest_is_partial", "onsets", b"onsets", "readings", b"readings", "since_s", b"since_s"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Watch(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TRACKS_FIELD_NUMBER: _builtins.int
+        HEARD_S_FIELD_NUMBER: _builtins.int
+        STALE_FIELD_NUMBER: _builtins.int
+        STALE_DISMISSED_FIELD_NUMBER: _builtins.int
+        HISTORIC_FIELD_NUMBER: _builtins.int
+        heard_s: _builtins.float
+        """When its newest capture arrived, or when it was first waited for."""
+        stale: _builtins.bool
+        stale_dismissed: _builtins.bool
+        historic: _builtins.bool
+        """Its newest capture was days old on arrival, as when an archive is fed in."""
+        @_builtins.property
+        def tracks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MonitorState.Track]: ...
+        def __init__(
+            self,
+            *,
+            tracks: _abc.Iterable[Global___MonitorState.Track] | None = ...,
+            heard_s: _builtins.float = ...,
+            stale: _builtins.bool = ...,
+            stale_dismissed: _builtins.bool = ...,
+            historic: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["heard_s", b"heard_s", "historic", b"historic", "stale", b"stale", "stale_dismissed", b"stale_dismissed", "tracks", b"tracks"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class PointsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___MonitorState.Watch: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___MonitorState.Watch | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FORMAT_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    ALARMS_FIELD_NUMBER: _builtins.int
+    ANNOUNCED_RISE_DB_FIELD_NUMBER: _builtins.int
+    OUT_OF_SERVICE_FIELD_NUMBER: _builtins.int
+    OUT_OF_SERVICE_UNTIL_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
     format: _builtins.int
+    announced_rise_db: _builtins.float
+    """The bearing alarm's rise when it was last announced."""
+    out_of_service: _builtins.bool
+    @_builtins.property
+    def points(self) -> _containers.MessageMap[_builtins.str, Global___MonitorState.Watch]: ...
+    @_builtins.property
+    def alarms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alarm]:
+        """Those that are not closed."""
+
+    @_builtins.property
+    def out_of_service_until(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def outcomes(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommandOutcome]:
+        """Of the latest commands, oldest first."""
+
     def __init__(
         self,
         *,
         format: _builtins.int = ...,
+        points: _abc.Mapping[_builtins.str, Global___MonitorState.Watch] | None = ...,
+        alarms: _abc.Iterable[Global___Alarm] | None = ...,
+        announced_rise_db: _builtins.float | None = ...,
+        out_of_service: _builtins.bool = ...,
+        out_of_service_until: _timestamp_pb2.Timestamp | None = ...,
+        outcomes: _abc.Iterable[Global___CommandOutcome] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_announced_rise_db", b"_announced_rise_db", "announced_rise_db", b"announced_rise_db", "out_of_service_until", b"out_of_service_until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_announced_rise_db", b"_announced_rise_db", "alarms", b"alarms", "announced_rise_db", b"announced_rise_db", "format", b"format", "out_of_service", b"out_of_service", "out_of_service_until", b"out_of_service_until", "outcomes", b"outcomes", "points", b"points"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__announced_rise_db: _TypeAlias = _typing.Literal["announced_rise_db"]  # noqa: Y015
+    _WhichOneofArgType__announced_rise_db: _TypeAlias = _typing.Literal["_announced_rise_db", b"_announced_rise_db"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__announced_rise_db) -> _WhichOneofReturnType__announced_rise_db | None: ...
 
 Global___MonitorState: _TypeAlias = MonitorState  # noqa: Y015

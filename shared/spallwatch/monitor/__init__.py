@@ -1,0 +1,1 @@
+"""Turns each machine's diagnoses into baselines, trends and a few alarms."""

@@ -1,0 +1,101 @@
+"""The life cycle of a machine's alarms, and the events that report it."""
+
+from dataclasses import dataclass, field
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from spallwatch.monitor.names import stable_id
+from spallwatch.plant.assets import Machine
+from spallwatch.v1.plant_pb2 import Alarm, AlarmEvent, Command, MonitorState
+
+
+@dataclass
+class AlarmLog:
+    """Changes alarms for one cause, a capture, command or tick, and collects the events.
+
+    Ids derive from `cause`, so the same cause handled again gives the same ids.
+    """
+
+    machine: Machine
+    state: MonitorState
+    cause: str
+    time: Timestamp
+    backfill: bool = False
+    command: Command = field(default_factory=Command)
+    events: list[AlarmEvent] = field(default_factory=list)
+
+    def standing(self, kind: Alarm.Kind.ValueType) -> Alarm | None:
+        return next((alarm for alarm in self.state.alarms if alarm.kind == kind), None)
+
+    def open(self, seen: Alarm) -> None:
+        """`seen` gives the kind and what was observed."""
+        alarm = self.state.alarms.add(
+            alarm_id=stable_id(self.machine.machine, seen.kind, self.cause),
+            kind=seen.kind,
+            status=Alarm.STATUS_OPEN,
+            machine=self.machine.machine,
+            asset_id=self.machine.asset_id,
+            opened_at=self.time,
+        )
+        self._describe(alarm, seen)
+        self._emit(AlarmEvent.TYPE_OPENED, alarm)
+
+    def update(self, alarm: Alarm, seen: Alarm) -> None:
+        self._describe(alarm, seen)
+        self._emit(AlarmEvent.TYPE_UPDATED, alarm)
+
+    def escalate(self, alarm: Alarm, seen: Alarm) -> None:
+        self._describe(alarm, seen)
+        alarm.status, alarm.acknowledged_by = Alarm.STATUS_OPEN, ""
+        alarm.ClearField("shelved_until")
+        self._emit(AlarmEvent.TYPE_ESCALATED, alarm)
+
+    def acknowledge(self, alarm: Alarm) -> None:
+        if alarm.acknowledged_by:
+            return
+        alarm.acknowledged_by = self.command.user
+        if alarm.status == Alarm.STATUS_OPEN:
+            alarm.status = Alarm.STATUS_ACKNOWLEDGED
+        self._emit(AlarmEvent.TYPE_ACKNOWLEDGED, alarm)
+
+    def shelve(self, alarm: Alarm, until: Timestamp) -> None:
+        alarm.status = Alarm.STATUS_SHELVED
+        alarm.shelved_until.CopyFrom(until)
+        self._emit(AlarmEvent.TYPE_SHELVED, alarm)
+
+    def unshelve(self, alarm: Alarm) -> None:
+        alarm.status = Alarm.STATUS_ACKNOWLEDGED if alarm.acknowledged_by else Alarm.STATUS_OPEN
+        alarm.ClearField("shelved_until")
+        self._emit(AlarmEvent.TYPE_UNSHELVED, alarm)
+
+    def close(self, alarm: Alarm, close: Command.Close) -> None:
+        alarm.status, alarm.closed_by = Alarm.STATUS_CLOSED, self.command.user
+        alarm.close_reason, alarm.finding = close.reason, close.finding
+        alarm.repaired = close.repaired
+        alarm.closed_at.CopyFrom(self.time)
+        alarm.ClearField("shelved_until")
+        self._emit(AlarmEvent.TYPE_CLOSED, alarm)
+        self.state.alarms.remove(alarm)
+
+    def _describe(self, alarm: Alarm, seen: Alarm) -> None:
+        """Severity only ever rises: fading lines are no recovery."""
+        severity, point = max(alarm.severity, seen.severity), self.machine.points.get(seen.point)
+        for name in ("channel", "faults", "capture_id", "rise_db"):
+            alarm.ClearField(name)
+        alarm.MergeFrom(seen)
+        alarm.severity, alarm.point_asset_id = severity, point.asset_id if point else ""
+
+    def _emit(self, kind: AlarmEvent.Type.ValueType, alarm: Alarm) -> None:
+        alarm.revision += 1
+        alarm.updated_at.CopyFrom(self.time)
+        event = AlarmEvent(
+            event_id=stable_id(alarm.alarm_id, kind, self.cause),
+            type=kind,
+            alarm=alarm,
+            time=self.time,
+            backfill=self.backfill,
+            user=self.command.user,
+            note=self.command.note,
+            idempotency_key=self.command.idempotency_key,
+        )
+        self.events.append(event)

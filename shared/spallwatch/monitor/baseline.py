@@ -1,0 +1,143 @@
+"""What is usual for one channel of one point, by band of speed."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
+
+from spallwatch.v1.diagnosis_pb2 import CaptureFacts, Levels
+from spallwatch.v1.plant_pb2 import MonitorState
+
+Baseline = MonitorState.Baseline
+
+# A baseline is used from the first count on. From the second on it is fixed, so that damage
+# cannot creep into it, however slowly it grows.
+USABLE_CAPTURES = 5
+COMPLETE_CAPTURES = 30
+# A band reaches this far to each side of its first capture's speed, as 20·log10 of their ratio.
+BAND_DB = 0.5
+MAX_BANDS = 48
+# A level this far under the usual one is that of a machine at rest.
+IDLE_DB = 12.0
+
+LEVEL, KURTOSIS, UNKNOWN = "level", "kurtosis", "unknown"
+
+_DEVIATIONS = 3.0
+_LEAST_MARGIN_DB = {LEVEL: 1.5, KURTOSIS: 1.5}
+_LEAST_LINE_MARGIN_DB = 3.0
+_MAD_TO_DEVIATION = 1.4826
+# The level goes with a power of speed between 0 and 2: this, give or take as much again.
+_SPEED_EXPONENT = 1.0
+
+
+def measures_db(levels: Levels) -> dict[str, float]:
+    """The level, the kurtosis, each fault's line and the unexplained line, all in dB."""
+    return {
+        LEVEL: 20 * math.log10(max(levels.high_band_rms, 1e-30)),
+        KURTOSIS: 10 * math.log10(max(levels.kurtosis, 1.0)),
+        UNKNOWN: levels.unexplained_db,
+        **levels.line_db,
+    }
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A baseline as it applies at a capture's speed, which is `speed_db` above its own."""
+
+    baseline: Baseline
+    speed_db: float
+
+    def knows(self, name: str) -> bool:
+        return name in self.baseline.measures
+
+    def usual_db(self, name: str) -> float:
+        shift = _SPEED_EXPONENT * self.speed_db if name == LEVEL else 0.0
+        return self.baseline.measures[name].median + shift
+
+    @property
+    def doubt_db(self) -> float:
+        """How much of a rise the difference in speed could explain."""
+        return _SPEED_EXPONENT * max(0.0, abs(self.speed_db) - BAND_DB)
+
+    def margin_db(self, name: str) -> float:
+        least = _LEAST_MARGIN_DB.get(name, _LEAST_LINE_MARGIN_DB)
+        return max(least, _DEVIATIONS * self.baseline.measures[name].deviation) + self.doubt_db
+
+    def sure_rise_db(self, measures: Mapping[str, float]) -> float:
+        """The level over the usual one, less what the difference in speed could explain."""
+        rise_db = measures[LEVEL] - self.usual_db(LEVEL)
+        return math.copysign(max(0.0, abs(rise_db) - self.doubt_db), rise_db)
+
+    def is_idle(self, measures: Mapping[str, float]) -> bool:
+        return self.sure_rise_db(measures) < -IDLE_DB
+
+    def exceeded(self, name: str, measures: Mapping[str, float]) -> bool:
+        return self.knows(name) and measures[name] - self.usual_db(name) > self.margin_db(name)
+
+    def is_usual(self, name: str) -> bool:
+        """Whether the detectors gave this name to a fair share of the baseline's captures."""
+        return self.baseline.names.get(name, 0) >= 0.2 * self.baseline.captures
+
+
+def find_reference(
+    baselines: Iterable[Baseline], facts: CaptureFacts, least: int = USABLE_CAPTURES
+) -> Reference | None:
+    """The baseline of `least` captures or more that is nearest in speed, however far that is."""
+    candidates = [
+        Reference(baseline, 20 * math.log10(facts.rpm / baseline.rpm) if facts.rpm else 0.0)
+        for baseline in baselines
+        if baseline.captures >= least
+        and baseline.unit == facts.unit
+        and math.isclose(baseline.sample_rate_hz, facts.sample_rate_hz, rel_tol=0.02)
+        and bool(baseline.rpm) == bool(facts.rpm)
+    ]
+    return min(candidates, key=lambda reference: abs(reference.speed_db), default=None)
+
+
+def learn(
+    baselines: RepeatedCompositeFieldContainer[Baseline],
+    facts: CaptureFacts,
+    measures: Mapping[str, float],
+    names: Sequence[str],
+    most: int = COMPLETE_CAPTURES,
+) -> None:
+    """Add a capture, which the detectors gave `names`, to the baseline of its band."""
+    band = find_reference(baselines, facts, least=0)
+    if band is None or abs(band.speed_db) > BAND_DB:
+        if len(baselines) == MAX_BANDS:
+            baselines.remove(min(baselines, key=lambda baseline: baseline.captures))
+        new = baselines.add(rpm=facts.rpm, sample_rate_hz=facts.sample_rate_hz, unit=facts.unit)
+        band = Reference(new, 0.0)
+    baseline = band.baseline
+    if baseline.captures >= most:
+        return
+    baseline.captures += 1
+    for name in names:
+        baseline.names[name] += 1
+    for name, value in measures.items():
+        scatter = baseline.measures[name]
+        if baseline.captures == 1 or scatter.values:
+            scatter.values.append(value - _SPEED_EXPONENT * band.speed_db * (name == LEVEL))
+    if baseline.captures <= USABLE_CAPTURES:
+        _drop_standstill(baseline)
+    for name, scatter in list(baseline.measures.items()):
+        if not (values := list(scatter.values)):
+            del baseline.measures[name]
+            continue
+        scatter.median = middle = median(values)
+        scatter.deviation = _MAD_TO_DEVIATION * median(abs(value - middle) for value in values)
+        if baseline.captures == most:
+            del scatter.values[:]
+
+
+def _drop_standstill(baseline: Baseline) -> None:
+    """Forget first captures that lie far under two others. One alone could be a knock."""
+    levels = list(baseline.measures[LEVEL].values)
+    floor = sorted(levels)[-2:][0] - IDLE_DB
+    for index in reversed(range(len(levels))):
+        if levels[index] < floor:
+            baseline.captures -= 1
+            for scatter in baseline.measures.values():
+                del scatter.values[index : index + 1]

@@ -1,0 +1,51 @@
+"""Tells a failed sensor from a glitch."""
+
+import struct
+import zlib
+
+from spallwatch.monitor.names import seconds
+from spallwatch.monitor.recent import REMEMBERED_CAPTURES, place, remember
+from spallwatch.monitor.status import capture_status
+from spallwatch.v1.diagnosis_pb2 import STATE_SENSOR_FAULT, STATE_STOPPED, Diagnosis, Levels
+from spallwatch.v1.plant_pb2 import MonitorState
+
+# A sensor has failed after the first count in a row, or half of those remembered, and is sound
+# again after the second count in a row.
+FAILED_CAPTURES, SOUND_CAPTURES = 3, 6
+
+
+def mark_repeat(track: MonitorState.Track, diagnosis: Diagnosis) -> None:
+    """Turn the diagnosis into a sensor fault if its capture is the previous one, sent as new."""
+    earlier = place(track.checks, seconds(diagnosis.capture.time))
+    if not earlier or diagnosis.state in (STATE_SENSOR_FAULT, STATE_STOPPED):
+        return
+    if diagnosis.levels.rms and track.checks[earlier - 1].fingerprint == _print(diagnosis.levels):
+        diagnosis.state, diagnosis.confidence, diagnosis.iso_zone = STATE_SENSOR_FAULT, 1.0, ""
+        diagnosis.reason = "the sensor sent the samples of its previous capture again"
+        del diagnosis.faults[:]
+        diagnosis.probabilities.clear()
+
+
+def check_sensor(track: MonitorState.Track, diagnosis: Diagnosis) -> bool:
+    """Returns whether the capture was new."""
+    check = MonitorState.Check(
+        time_s=seconds(diagnosis.capture.time),
+        failed=diagnosis.state == STATE_SENSOR_FAULT,
+        fingerprint=_print(diagnosis.levels),
+    )
+    if not remember(track.checks, check):
+        return False
+    failures = [one.failed for one in track.checks]
+    if not track.HasField("failure"):
+        in_a_row = sum(failures[-FAILED_CAPTURES:]) == FAILED_CAPTURES
+        often = failures[-1] and sum(failures) >= REMEMBERED_CAPTURES / 2
+        if check.failed and (in_a_row or often):
+            track.failure.CopyFrom(capture_status(diagnosis))
+    elif not any(failures[-SOUND_CAPTURES:]):
+        track.ClearField("failure")
+        track.failure_dismissed = False
+    return True
+
+
+def _print(levels: Levels) -> int:
+    return zlib.crc32(struct.pack("<4d", levels.rms, levels.mean, levels.peak, levels.kurtosis))

@@ -1,0 +1,156 @@
+"""Makes machines and points from their settings, noting every problem and where it stands."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from spallwatch.bearings import ORDER_NAMES, Geometry, checked_orders
+from spallwatch.catalogue import catalogue_orders
+from spallwatch.errors import InputError
+from spallwatch.plant.assets import Machine, Point
+from spallwatch.plant.settings import GEOMETRY, MACHINE_SETTINGS, Settings
+from spallwatch.readers.sensitivity import raw_unit
+from spallwatch.v1.diagnosis_pb2 import Orders
+from spallwatch.velocity import zone_limits
+
+MAX_POINTS = 500_000
+# A machine's state is stored and sent as one message.
+MAX_POINTS_A_MACHINE = 100
+
+
+class Builder:
+    """`problems` make the plant unusable; `doubts` maps each warning to where it applies."""
+
+    def __init__(self, folder: Path) -> None:
+        self.problems: list[str] = []
+        self.doubts: dict[str, list[str]] = defaultdict(list)
+        self._machines: dict[str, Settings] = defaultdict(dict)
+        self._points: dict[str, dict[str, Point]] = defaultdict(dict)
+        self._places: dict[tuple[str, str], str] = {}
+        self._seen = 0
+        self._model = cache(lambda name: _model_folder(folder, name))
+
+    def note(self, where: str, *problems: str) -> None:
+        self.problems += [f"{where}: {problem}" for problem in problems]
+
+    def add(self, where: str, values: Settings) -> None:
+        """Add one point."""
+        self._seen += 1
+        if self._seen > MAX_POINTS:
+            raise InputError(f"{where}: a plant may have {MAX_POINTS:,} points: split it")
+        if missing := [name for name in ("machine", "point") if name not in values]:
+            self.note(where, f"the {' and the '.join(missing)} must be named")
+            return
+        machine, name = key = values["machine"], values["point"]
+        if key in self._places:
+            self.note(where, f"{machine} has a point {name} already, at {self._places[key]}")
+            return
+        self._places[key] = where
+        if len(self._points[machine]) == MAX_POINTS_A_MACHINE:
+            self.note(where, f"{machine} has over {MAX_POINTS_A_MACHINE} points: split it by shaft")
+        for setting in values.keys() & MACHINE_SETTINGS:
+            value = values[setting]
+            if (first := self._machines[machine].setdefault(setting, value)) != value:
+                self.note(where, f"{setting} is {value!r}, but was {first!r} for {machine} before")
+        self._points[machine][name] = self._point(where, values)
+
+    def machines(self) -> dict[str, Machine]:
+        machines = {}
+        for machine, points in self._points.items():
+            name, site, area, asset_id, kind = (
+                self._machines[machine].get(setting, "") for setting in MACHINE_SETTINGS
+            )
+            points = {
+                key: point if point.machine_type == kind else replace(point, machine_type=kind)
+                for key, point in points.items()
+            }
+            machines[machine] = Machine(
+                machine, name or machine, site, area, asset_id, kind, points
+            )
+        return machines
+
+    def _point(self, where: str, values: Settings) -> Point:
+        def attempt(make: Callable[[Any], Any], given: Any) -> Any:
+            try:
+                return make(given)
+            except InputError as error:
+                self.note(where, str(error))
+                return None
+
+        iso_class = values.get("iso_class", "")
+        point = Point(
+            machine=values["machine"],
+            point=values["point"],
+            name=values.get("point_name") or values["point"],
+            asset_id=values.get("point_asset_id", ""),
+            machine_type=values.get("machine_type", ""),
+            bearing=values.get("bearing", ""),
+            orders=attempt(_orders, values),
+            rpm=values.get("rpm"),
+            gear_ratio=values.get("gear_ratio", 1.0),
+            unit=attempt(_unit, values) or "",
+            sensitivity=values.get("sensitivity"),
+            iso_class=iso_class,
+            zone_limits_mm_s=zone_limits(iso_class) if iso_class else (),
+            interval_s=values.get("interval"),
+            run_signal=values.get("run_signal", False),
+            stopped_below=values.get("stopped_below"),
+            model=attempt(self._model, values["model"]) if "model" in values else "",
+        )
+        for doubt in _doubts(point):
+            self.doubts[doubt].append(where)
+        return point
+
+
+def _doubts(point: Point) -> list[str]:
+    doubts = []
+    if not point.interval_s:
+        doubts.append("without an interval, a silent sensor is never reported")
+    if point.rpm and not (point.run_signal or point.stopped_below):
+        doubts.append("with a fixed speed, telling standstill needs run_signal or stopped_below")
+    if point.orders is None and not point.model:
+        doubts.append("without a bearing, damage is reported as unknown until it is taught")
+    if point.iso_class and not point.vibration_unit:
+        doubts.append("without a unit of vibration there is no ISO zone")
+    return doubts
+
+
+def _orders(values: Settings) -> Orders | None:
+    """Beside orders or dimensions, which are the more exact, a designation is only a remark."""
+    stated = {name: values[name] for name in ORDER_NAMES if name in values}
+    sizes = {name: values[name] for name in GEOMETRY if name in values}
+    if bool(stated) + bool(sizes) + ("orders" in values) > 1:
+        raise InputError("the bearing is given in two ways: keep its orders or its dimensions")
+    if sizes:
+        if not sizes.keys() >= set(GEOMETRY[:3]) or sizes["elements"] % 1:
+            raise InputError(
+                "a bearing's dimensions need a whole number of elements, element_diameter and "
+                "pitch_diameter"
+            )
+        return Geometry(**sizes).orders()
+    if stated := stated or values.get("orders", {}):
+        return checked_orders(stated)
+    return _catalogue_orders(values["bearing"]) if "bearing" in values else None
+
+
+_catalogue_orders = lru_cache(maxsize=1024)(catalogue_orders)
+
+
+def _unit(values: Settings) -> str:
+    """The unit of samples that state none."""
+    unit, sensitivity = values.get("unit", ""), values.get("sensitivity")
+    if sensitivity:
+        # The unit that the sensitivity leads to says nothing of the samples.
+        unit = unit if raw_unit(unit) or unit != sensitivity.unit else ""
+        sensitivity.factor(unit)
+    return unit
+
+
+def _model_folder(folder: Path, name: str) -> str:
+    path = (folder / name).absolute()
+    if not path.is_dir():
+        raise InputError(f"model: there is no folder {path}")
+    return str(path)

@@ -1,0 +1,114 @@
+"""The settings of a machine or point: how each is read from its text, wherever it is written."""
+
+import difflib
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from spallwatch.bearings import ORDER_NAMES, parse_orders
+from spallwatch.captures import MAX_RPM
+from spallwatch.errors import InputError
+from spallwatch.plant.assets import MAX_NAME_LENGTH
+from spallwatch.readers.notation import Notation
+from spallwatch.readers.sensitivity import Sensitivity, raw_unit
+from spallwatch.units import checked_unit
+from spallwatch.velocity import zone_limits
+
+MACHINE_SETTINGS = ("machine_name", "site", "area", "machine_asset_id", "machine_type")
+GEOMETRY = ("elements", "element_diameter", "pitch_diameter", "contact_angle_deg")
+
+Settings = dict[str, Any]
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def read_duration_s(text: str) -> float:
+    parts = re.fullmatch(r"(\d*[.]?\d+) ?(s|min|h|d)", text.replace(",", ".").lower())
+    if not parts or not float(parts[1]):
+        raise InputError(f"{text!r} is not a length of time such as 10s, 15min, 1h or 7d")
+    return float(parts[1]) * _SECONDS[parts[2]]
+
+
+def read_flag(text: str) -> bool:
+    if text.lower() not in _FLAGS:
+        raise InputError(f"{text!r} is neither yes nor no")
+    return _FLAGS[text.lower()]
+
+
+def _name(text: str) -> str:
+    if len(text) > MAX_NAME_LENGTH or not text.isprintable():
+        raise InputError(f"it must be at most {MAX_NAME_LENGTH} printable characters")
+    return text
+
+
+def _iso_class(text: str) -> str:
+    zone_limits(text)
+    return text
+
+
+def _orders(text: str) -> dict[str, float]:
+    orders = parse_orders(text)
+    return {name: getattr(orders, name) for name in ORDER_NAMES}
+
+
+_NAMES = ("machine", "point", "point_name", "point_asset_id", "bearing", *MACHINE_SETTINGS)
+_READERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(_NAMES, _name),
+    "orders": _orders,
+    "unit": lambda text: raw_unit(text) or checked_unit(text),
+    "sensitivity": Sensitivity.parse,
+    "iso_class": _iso_class,
+    "interval": read_duration_s,
+    "run_signal": read_flag,
+    "model": str,
+}
+# Each lies between 0 and this.
+_NUMBERS = {
+    **dict.fromkeys((*ORDER_NAMES, *GEOMETRY, "stopped_below", "gear_ratio"), math.inf),
+    "rpm": MAX_RPM,
+    "contact_angle_deg": 90,
+}
+SETTINGS = frozenset((*_READERS, *_NUMBERS))
+
+
+def read_settings(cells: Mapping[str, str], notation: Notation) -> tuple[Settings, list[str]]:
+    """The values of those of `cells` that can be read, and what is wrong with each other one."""
+    values, problems = {}, []
+    for name, text in cells.items():
+        try:
+            values[name] = _read(name, text, notation)
+        except InputError as error:
+            problems.append(str(error))
+    return values, problems
+
+
+def inherit(outer: Settings, inner: Settings) -> Settings:
+    """`inner` over `outer`. A bearing is replaced whole, however either of them gives it."""
+    ways = ("bearing", "orders", *ORDER_NAMES, *GEOMETRY)
+    if not inner.keys().isdisjoint(ways):
+        outer = {name: value for name, value in outer.items() if name not in ways}
+    return outer | inner
+
+
+def unknown_name(name: str, known: Iterable[str] = SETTINGS) -> str:
+    close = difflib.get_close_matches(name, sorted(known), n=1)
+    return f"there is no setting {name!r}" + (f": did you mean {close[0]}?" if close else "")
+
+
+@lru_cache(maxsize=4096)
+def _read(name: str, text: str, notation: Notation) -> Any:
+    if name in _NUMBERS:
+        value, limit = notation.decimal(text, name), _NUMBERS[name]
+        if 0 < value < limit or (value == 0 and name == "contact_angle_deg"):
+            return value
+        bound = "" if limit == math.inf else f" and below {limit:,.0f}"
+        raise InputError(f"{name} is {text}, but must be above 0{bound}")
+    if name not in _READERS:
+        raise InputError(unknown_name(name))
+    try:
+        return _READERS[name](text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

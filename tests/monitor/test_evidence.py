@@ -1,0 +1,155 @@
+"""Which histories of a point open a bearing alarm, and which must not."""
+
+import pytest
+
+from spallwatch.v1.diagnosis_pb2 import STATE_CANNOT_ASSESS, STATE_FAULT, STATE_SENSOR_FAULT
+
+CLEAR = 25
+
+
+@pytest.mark.parametrize("fault", ["outer", "inner", "ball", "cage"])
+def test_a_risen_line_alarms_on_the_third_capture_and_escalates_with_the_level(rig, fault):
+    assert rig.feed(10) + rig.feed(2, fault, line_db=7) == []
+    assert rig.feed(1, fault, line_db=7) == [("opened", "bearing", "de", [fault], "advisory")]
+    events = [event for rise in range(15) for event in rig.feed(1, fault, line_db=9, rise_db=rise)]
+    assert [(event[0], event[4]) for event in events] == [
+        ("escalated", "warning"),
+        ("escalated", "critical"),
+    ]
+    assert len({event.alarm.alarm_id for event in rig.events}) == 1
+
+
+def test_a_detector_that_is_always_wrong_about_a_point_raises_nothing(rig):
+    assert rig.feed(100, "outer", line_db=5) == []
+    assert rig.feed(20, "outer", line_db=5, rise_db=3) == []
+    assert rig.feed(3, "outer", line_db=11)[0][0] == "opened"
+
+
+def test_a_wrong_name_with_no_change_in_the_signal_raises_nothing(rig):
+    assert rig.feed(30) + rig.feed(50, "inner") + rig.feed(50, "unknown") == []
+
+
+def test_scattered_bad_captures_raise_nothing(rig):
+    rig.feed(10)
+    for _ in range(10):
+        assert rig.feed(1, "outer", line_db=CLEAR, rise_db=15) + rig.feed(3) == []
+
+
+def test_a_clean_capture_does_not_hide_damage_that_comes_and_goes(rig):
+    rig.feed(10)
+    events = [e for _ in range(4) for e in rig.feed(2, "ball", line_db=8) + rig.feed(1)]
+    assert [event[0] for event in events] == ["opened"]
+
+
+def test_clear_damage_alarms_during_learning_and_is_never_learnt(rig):
+    assert rig.feed(3, "inner", line_db=CLEAR) == [
+        ("opened", "bearing", "de", ["inner"], "advisory")
+    ]
+    assert rig.feed(40, "inner", line_db=CLEAR) == []
+    assert not rig.monitor.status().points[0].trends[0].HasField("baseline_level")
+    assert rig.feed(3, "inner", line_db=CLEAR, rise_db=7)[0][0] == "escalated"
+
+
+def test_damage_cannot_creep_into_the_baseline(rig):
+    rig.feed(10)
+    for step in range(600):
+        rig.feed(1, "outer" if step > 100 else "normal", line_db=step / 100, rise_db=step / 100)
+    assert rig.alarm.faults == ["outer"]
+    assert rig.monitor.status().points[0].trends[0].baseline_level == pytest.approx(0.1, rel=0.05)
+
+
+def test_unknown_damage_alarms_without_a_name_and_gets_one_when_taught(rig):
+    rig.feed(10)
+    assert rig.feed(5, "unknown", line_db=8) == [("opened", "bearing", "de", [], "advisory")]
+    assert rig.feed(6, "looseness") == [("updated", "bearing", "de", ["looseness"], "advisory")]
+
+
+@pytest.mark.parametrize("says", ["normal", "cannot_assess"])
+def test_a_rising_floor_alarms_although_no_detector_sees_lines(rig, says):
+    rig.feed(10, says)
+    events = [event for rise in range(20) for event in rig.feed(1, says, rise_db=rise)]
+    assert events[0][:4] == ("opened", "bearing", "de", [])
+
+
+def test_a_run_up_between_assessed_captures_is_not_trended(rig):
+    assert rig.feed(10) + rig.feed(10, "cannot_assess", rise_db=14) == []
+
+
+def test_fading_lines_and_stops_close_nothing(alarmed):
+    assert alarmed.feed(30) + alarmed.feed(30, "stopped") == []
+    assert alarmed.monitor.status().state == STATE_FAULT
+
+
+def test_stops_between_captures_do_not_hide_damage(rig):
+    rig.feed(10)
+    events = [
+        e for _ in range(3) for e in rig.feed(20, "stopped") + rig.feed(1, "outer", line_db=8)
+    ]
+    assert [event[0] for event in events] == ["opened"]
+
+
+def test_each_speed_has_its_own_baseline(rig):
+    slow, fast = {"rpm": 600}, {"rpm": 1800, "rise_db": 16}
+    assert rig.feed(10, **slow) + rig.feed(20, **fast) + rig.feed(10, **slow) == []
+    rig.feed(1, **fast)
+    (trend,) = rig.monitor.status().points[0].trends
+    assert trend.baseline_rpm == 1800
+    assert trend.rise_db == pytest.approx(0, abs=1)
+    assert rig.feed(5, "outer", rpm=600, rise_db=7)[0][0] == "opened"
+
+
+def test_damage_that_first_shows_at_a_new_speed_is_not_learnt_there(rig):
+    rig.feed(10)
+    assert rig.feed(3, "outer", line_db=9, rpm=1200)[0][0] == "opened"
+
+
+@pytest.mark.parametrize("captures_at_rest", [2, 40])
+def test_a_standstill_that_nobody_reported_is_no_baseline(rig, captures_at_rest):
+    assert rig.feed(captures_at_rest, rise_db=-30) + rig.feed(20) + rig.feed(50, rise_db=-30) == []
+    (point, _) = rig.monitor.status().points
+    assert point.state == STATE_CANNOT_ASSESS
+    assert point.trends[0].baseline_level == pytest.approx(0.1, rel=0.05)
+
+
+def test_the_alarm_names_the_strongest_point_although_its_neighbour_is_read_first(rig):
+    events = []
+    for hour in range(14):
+        rig.now_s += rig.hour_s
+        for point, rise_db in (("de", 1), ("nde", 4)):
+            how = {"says": "outer", "line_db": 8, "rise_db": rise_db} if hour > 9 else {}
+            events += rig.observe(rig.diagnosis(point=point, **how))
+    assert events == [("opened", "bearing", "nde", ["outer"], "advisory")]
+
+
+def test_three_axes_of_one_capture_count_once(rig):
+    for hour in range(13):
+        rig.now_s += rig.hour_s
+        for channel in "xyz":
+            how = {"says": "outer", "line_db": 8} if hour > 9 else {}
+            rig.observe(rig.diagnosis(channel=channel, **how))
+        assert len(rig.events) == (hour == 12)
+    assert [trend.channel for trend in rig.monitor.status().points[0].trends] == list("xyz")
+
+
+def test_confidence_is_not_severity_but_the_iso_zone_is(rig):
+    rig.feed(10)
+    assert rig.feed(3, "outer", line_db=8, confidence=1.0)[0][4] == "advisory"
+    assert rig.feed(3, "outer", line_db=8, iso_zone="D")[0][::4] == ("escalated", "critical")
+
+
+def test_a_partial_diagnosis_is_shown_but_neither_learnt_nor_judged(rig):
+    assert rig.feed(10, "outer", line_db=CLEAR, partial=True) == []
+    (point, _) = rig.monitor.status().points
+    assert (point.state, list(point.trends)) == (STATE_FAULT, [])
+
+
+def test_a_buffer_sent_again_as_new_is_a_sensor_fault(rig):
+    first = rig.diagnosis()
+    rig.observe(first)
+    for _ in range(3):
+        rig.now_s += rig.hour_s
+        again = rig.diagnosis()
+        again.levels.CopyFrom(first.levels)
+        events = rig.observe(again)
+        assert again.state == STATE_SENSOR_FAULT
+    assert events[0][:2] == ("opened", "sensor")
