@@ -54,11 +54,11 @@ def load_channel(recording: Recording, given: Given) -> Loaded:
     with reading(recording.path, "recording"):
         tachometer = recording.number_of(given.tachometer) if given.tachometer else None
         number = _choose(recording, given, tachometer)
-        channel = _usable(recording, number)
+        channel = usable(recording, number)
         notes = list(channel.notes)
         if len(recording.signals()) > 1:
             notes.append(f"channel {recording.listing([number])}")
-        rate_hz = _rate_hz(channel, given, notes)
+        sample_rate_hz = rate_hz(channel, given, notes)
         unit, factor = _unit(channel, given, notes)
         if channel.rpm is not None and given.rpm is None:
             notes.append("speed from the file")
@@ -66,7 +66,7 @@ def load_channel(recording: Recording, given: Given) -> Loaded:
             notes.append(f"speed as given, although the file states {channel.rpm:g} rpm")
         facts = describe(
             samples=len(channel.samples),
-            sample_rate_hz=rate_hz,
+            sample_rate_hz=sample_rate_hz,
             rpm=channel.rpm if given.rpm is None else given.rpm,
             unit=unit,
             bearing=given.bearing,
@@ -80,8 +80,8 @@ def load_channel(recording: Recording, given: Given) -> Loaded:
         samples = channel.samples
         if factor != 1:
             samples = Lazy(recording.path, len(samples), lambda a, b: channel.samples[a:b] * factor)
-        pulses = _pulses(_usable(recording, tachometer), channel) if tachometer else None
-        return Loaded(facts, samples, pulses, tuple(notes))
+        marks = pulses(usable(recording, tachometer), channel) if tachometer else None
+        return Loaded(facts, samples, marks, tuple(notes))
 
 
 def _choose(recording: Recording, given: Given, tachometer: int | None) -> int:
@@ -96,8 +96,7 @@ def _choose(recording: Recording, given: Given, tachometer: int | None) -> int:
         others = f"; the signals are {recording.listing(signals)}" if signals else ""
         raise InputError(f"channel {recording.listing([number])}: {what}{others}")
     if not signals:
-        problems = [channel.problem for channel in recording.channels if channel.problem]
-        raise InputError(problems[0] if problems else "it holds no vibration signal")
+        raise InputError(recording.why_no_signal())
     if len(signals) > 1:
         raise InputError(
             f"it holds {len(signals)} signals: choose with {given.ask('channel')} from "
@@ -106,7 +105,7 @@ def _choose(recording: Recording, given: Given, tachometer: int | None) -> int:
     return signals[0]
 
 
-def _usable(recording: Recording, number: int) -> Channel:
+def usable(recording: Recording, number: int) -> Channel:
     channel = recording.channels[number - 1]
     if channel.problem:
         raise InputError(channel.problem)
@@ -117,7 +116,7 @@ def _usable(recording: Recording, number: int) -> Channel:
     return channel
 
 
-def _pulses(tachometer: Channel, channel: Channel) -> Samples:
+def pulses(tachometer: Channel, channel: Channel) -> Samples:
     if len(tachometer.samples) != len(channel.samples) or (
         tachometer.sample_rate_hz != channel.sample_rate_hz
     ):
@@ -125,7 +124,7 @@ def _pulses(tachometer: Channel, channel: Channel) -> Samples:
     return tachometer.samples
 
 
-def _rate_hz(channel: Channel, given: Given, notes: list[str]) -> float:
+def rate_hz(channel: Channel, given: Given, notes: list[str]) -> float:
     stated = channel.sample_rate_hz
     if given.sample_rate_hz is None:
         if stated is None:

@@ -119,6 +119,10 @@ class Recording:
         """The numbers of the channels that may be vibration."""
         return [n for n, channel in enumerate(self.channels, 1) if channel.role == "signal"]
 
+    def why_no_signal(self) -> str:
+        problems = (channel.problem for channel in self.channels if channel.problem)
+        return next(problems, "it holds no vibration signal")
+
     def number_of(self, choice: str) -> int:
         """The channel that a user means by a number, a name, or a name's last part."""
         if choice.isdecimal() and 1 <= int(choice) <= len(self.channels):

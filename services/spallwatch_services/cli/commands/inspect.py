@@ -39,10 +39,8 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
             if not as_json:
                 click.secho(f"{printable(file)} ({recording.format})", bold=True)
                 click.echo(_table(channels))
-            if problems := [channel.problem for channel in recording.channels if channel.problem]:
-                usable = [n for n in recording.signals() if not recording.channels[n - 1].problem]
-                if not usable:
-                    raise InputError(f"{file}: {problems[0]}")
+            if all(recording.channels[n - 1].problem for n in recording.signals()):
+                raise InputError(f"{file}: {recording.why_no_signal()}")
         except InputError as error:
             show_error(error)
             line["error"], failed = str(error), True

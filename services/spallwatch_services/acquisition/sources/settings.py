@@ -1,0 +1,137 @@
+"""The plant file's `sources` section. The environment overrides it, and holds the password."""
+
+import os
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from spallwatch.captures import MAX_SAMPLE_RATE_HZ
+from spallwatch.errors import InputError
+from spallwatch.plant.assets import Plant
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_PLAIN_PORT, _TLS_PORT = 1883, 8883
+# Whole levels of + and a last level of #, and no wildcard inside a level.
+_TOPIC_FILTER = r"^(([^+#/\x00]*|\+)/)*([^+#/\x00]+|\+|#)$"
+
+
+class _Section(BaseSettings):
+    model_config = SettingsConfigDict(env_ignore_empty=True, coerce_numbers_to_str=True)
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple:  # type: ignore[override]
+        return sources["env_settings"], sources["init_settings"]
+
+
+class MqttSettings(_Section):
+    model_config = SettingsConfigDict(env_prefix="SPALLWATCH_MQTT_")
+
+    host: str = Field(min_length=1)
+    port: int | None = Field(None, ge=1, le=65535)
+    topic: str = Field("spallwatch/#", pattern=_TOPIC_FILTER)
+    # The broker keeps what arrives for this id while spallwatch is away.
+    client_id: str = Field("spallwatch", min_length=1)
+    username: str = ""
+    password: SecretStr = SecretStr("")
+    tls: bool | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.password and not self.username:
+            raise ValueError("a password needs a username")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        certified = bool(self.ca_file or self.cert_file)
+        if self.tls is None:
+            exposed = bool(self.password) and self.host not in _LOOPBACK
+            self.tls = certified or exposed or self.port == _TLS_PORT
+        if certified and not self.tls:
+            raise ValueError("certificates are given, but tls is false")
+        self.port = self.port or (_TLS_PORT if self.tls else _PLAIN_PORT)
+        return self
+
+    def ssl_context(self) -> ssl.SSLContext:
+        """Checks the broker's certificate and name."""
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if self.cert_file:
+                context.load_cert_chain(self.cert_file, self.key_file)
+        except OSError as error:
+            raise InputError(f"sources.mqtt: cannot read a PEM certificate file: {error}") from None
+        return context
+
+
+class FolderSettings(_Section):
+    model_config = SettingsConfigDict(env_prefix="SPALLWATCH_FOLDER_")
+
+    path: Path
+    # For files that state no rate, in themselves or in their name.
+    sample_rate_hz: float | None = Field(None, gt=0, le=MAX_SAMPLE_RATE_HZ)
+    # Names or numbers, separated by commas. Empty takes every signal.
+    channels: str = ""
+    tachometer: str = ""
+    # A file is read once it has not changed for this long.
+    settle_s: float = Field(5, gt=0, le=3600)
+    # One that cannot be read is rejected once it has not changed for this long.
+    patience_s: float = Field(30, gt=0, le=86_400)
+
+
+@dataclass(frozen=True)
+class SourceSettings:
+    mqtt: MqttSettings | None
+    folder: FolderSettings | None
+
+
+def source_settings(plant: Plant | None) -> SourceSettings:
+    """Paths are relative to the plant file. Errors name a setting, but never its value."""
+    sections, folder = (plant.sources, plant.folder) if plant else ({}, Path())
+    if unknown := set(sections) - {"mqtt", "folder"}:
+        raise InputError(f"sources: there is no source {min(unknown)!r}, only mqtt and folder")
+    return SourceSettings(
+        _section(MqttSettings, "mqtt", sections, folder),
+        _section(FolderSettings, "folder", sections, folder),
+    )
+
+
+Section = TypeVar("Section", bound=_Section)
+
+
+def _section(kind: type[Section], name: str, sections: dict, folder: Path) -> Section | None:
+    prefix = kind.model_config["env_prefix"]
+    required = next(iter(kind.model_fields))
+    if name not in sections and not os.environ.get(prefix + required.upper()):
+        return None
+    written = sections.get(name) or {}
+    if not isinstance(written, dict):
+        raise InputError(f"sources.{name} must hold settings, such as {required}: ...")
+    if unknown := set(written) - set(kind.model_fields):
+        raise InputError(f"sources.{name}: there is no setting {min(map(str, unknown))!r}")
+    if "password" in written:
+        raise InputError(f"sources.{name}: keep the password in {prefix}PASSWORD, not in a file")
+    values = {
+        key: ",".join(map(str, value)) if isinstance(value, list) else value
+        for key, value in written.items()
+    }
+    for key, value in values.items():
+        if (key == "path" or key.endswith("_file")) and isinstance(value, str) and value:
+            values[key] = folder / value
+    try:
+        return kind(**{key: value for key, value in values.items() if value not in ("", None)})
+    except ValidationError as error:
+        raise InputError(f"sources.{name}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """Where and what, without the values, which may be secret or huge."""
+    return "; ".join(
+        "".join(f"{place}: " for place in problem["loc"])
+        + problem["msg"].removeprefix("Value error, ")
+        for problem in error.errors(include_input=False, include_url=False)[:5]
+    )
