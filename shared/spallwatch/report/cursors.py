@@ -1,21 +1,61 @@
 """Where each fault's lines would lie in the envelope spectrum."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+
 from spallwatch.bearings import FAULTS, fault_orders
 from spallwatch.report.traces import Plotly
 from spallwatch.report.wording import fault_name
 from spallwatch.v1.diagnosis_pb2 import Diagnosis, State
 
 HARMONICS = 5
-# Okabe and Ito's colours, which stay apart for colour-blind readers. Every cursor is labelled too.
-COLOURS = {"outer": "#d55e00", "inner": "#0072b2", "ball": "#009e73", "cage": "#b0568a"}
-_SYMBOLS = {"outer": "BPFO", "inner": "BPFI", "ball": "2·BSF", "cage": "FTF"}
+# A fault's symbol, colour and height. The colours stay apart for colour-blind readers, and the
+# heights keep the labels apart where two faults' lines collide.
+_STYLES = {
+    "outer": ("BPFO", "#c55400", 0.93),
+    "inner": ("BPFI", "#0072b2", 0.87),
+    "ball": ("2·BSF", "#00835f", 0.81),
+    "cage": ("FTF", "#b0568a", 0.75),
+}
+
+
+@dataclass(frozen=True)
+class _Family:
+    """Cursors that one entry of the legend turns on and off. They stand on the axis `y2`."""
+
+    name: str
+    symbol: str
+    colour: str
+    height: float
+    shown: bool
+
+    def harmonics(self, order: float, count: int = HARMONICS) -> list[Plotly]:
+        orders = [order * multiple for multiple in range(1, count + 1)]
+        texts = [self.symbol, *(f"{n}×{self.symbol}" for n in range(2, count + 1))]
+        labels = self._trace(orders, [self.height] * count) | {
+            "mode": "text",
+            "text": texts,
+            "textposition": "top center",
+            "textfont": {"color": self.colour, "size": 11},
+        }
+        return [self.lines(orders, self.height, "dash") | {"showlegend": count > 1}, labels]
+
+    def lines(self, orders: Iterable[float], height: float, dash: str) -> Plotly:
+        x = [value for order in orders for value in (order, order, None)]
+        line = {"color": self.colour, "width": 1, "dash": dash}
+        return self._trace(x, [0, height, None] * (len(x) // 3)) | {"mode": "lines", "line": line}
+
+    def _trace(self, x: list, y: list) -> Plotly:
+        return {
+            **{"x": x, "y": y, "yaxis": "y2", "name": self.name, "legendgroup": self.name},
+            **{"visible": self.shown or "legendonly", "showlegend": False, "hoverinfo": "skip"},
+        }
 
 
 def cursors(diagnosis: Diagnosis, last_order: float) -> list[Plotly]:
-    """Traces on the axis `y2`, which runs from 0 to 1.
+    """A named fault shows its harmonics and sidebands, and the others wait in the legend.
 
-    A named fault shows its harmonics and sidebands; the others wait in the legend. Where no
-    fault is named, every fault shows its first line.
+    Where no fault is named, every fault shows its first line. `y2` must run from 0 to 1.
     """
     traces = []
     if diagnosis.capture.HasField("orders"):
@@ -23,52 +63,16 @@ def cursors(diagnosis: Diagnosis, last_order: float) -> list[Plotly]:
         # The load zone modulates inner-race impacts once a turn, and a ball's once a cage turn.
         spacings = {"inner": 1.0, "ball": orders.ftf}
         for fault, order in zip(FAULTS, fault_orders(orders), strict=True):
-            named = fault in diagnosis.faults
-            name, colour = f"{fault_name(fault)} {order:.2f}×", COLOURS[fault]
-            lines = _harmonics(order, _SYMBOLS[fault])
-            traces.append(_lines(lines, name, colour, shown=named))
-            if fault in spacings:
-                offsets = [side * spacings[fault] for side in (-2, -1, 1, 2)]
-                sidebands = {line + offset: "" for line in list(lines)[:3] for offset in offsets}
-                sideband = _lines(sidebands, name, colour, shown=named, height=0.6, dash="dot")
-                traces.append(sideband | {"showlegend": False})
+            name = f"{fault_name(fault)} {order:.2f}×"
+            family = _Family(name, *_STYLES[fault], shown=fault in diagnosis.faults)
+            traces += family.harmonics(order)
+            if spacing := spacings.get(fault):
+                sidebands = [n * order + k * spacing for n in (1, 2, 3) for k in (-2, -1, 1, 2)]
+                traces.append(family.lines(sidebands, 0.6, "dot"))
             if not set(diagnosis.faults) & set(FAULTS):
-                first = _lines({order: _SYMBOLS[fault]}, "Fault rates", colour, shown=True)
-                traces.append(first | {"showlegend": False})
-    if diagnosis.state == State.STATE_UNKNOWN and diagnosis.levels.unexplained_order:
-        order = diagnosis.levels.unexplained_order
-        lines = _harmonics(order, f"{order:.2f}×")
-        traces.append(
-            _lines(lines, f"Unexplained {order:.2f}×", "#6b3fc4", shown=True, height=0.84)
-        )
-    shaft = {float(order): "" for order in range(1, int(last_order) + 1)}
-    return [*traces, _lines(shaft, "Shaft orders", "#7a8594", shown=False, dash="dot")]
-
-
-def _harmonics(order: float, symbol: str) -> dict[float, str]:
-    return {order: symbol} | {order * n: f"×{n}" for n in range(2, HARMONICS + 1)}
-
-
-def _lines(
-    labels: dict[float, str],
-    name: str,
-    colour: str,
-    *,
-    shown: bool,
-    height: float = 0.92,
-    dash: str = "dash",
-) -> Plotly:
-    return {
-        "name": name,
-        "legendgroup": name,
-        "visible": shown or "legendonly",
-        "mode": "lines+text",
-        "x": [x for order in labels for x in (order, order, None)],
-        "y": [0, height, None] * len(labels),
-        "text": [text for label in labels.values() for text in ("", label, "")],
-        "textposition": "top center",
-        "textfont": {"color": colour, "size": 11},
-        "line": {"color": colour, "width": 1, "dash": dash},
-        "yaxis": "y2",
-        "hoverinfo": "skip",
-    }
+                traces += _Family("First lines", *_STYLES[fault], shown=True).harmonics(order, 1)
+    if diagnosis.state == State.STATE_UNKNOWN and (order := diagnosis.levels.unexplained_order):
+        family = _Family(f"Unexplained {order:.2f}×", f"{order:.2f}", "#6b3fc4", 0.69, shown=True)
+        traces += family.harmonics(order)
+    shaft = _Family("Shaft orders", "", "#7a8594", 1, shown=False)
+    return [*traces, shaft.lines(range(1, int(last_order) + 1), 1, "dot") | {"showlegend": True}]

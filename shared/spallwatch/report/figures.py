@@ -9,7 +9,7 @@ import numpy as np
 
 from spallwatch.captures import Samples, pack, unpack
 from spallwatch.envelope import envelope_spectrum
-from spallwatch.report.cursors import COLOURS, cursors
+from spallwatch.report.cursors import cursors
 from spallwatch.report.traces import Plotly, outline, peaks, typed_array
 from spallwatch.report.wording import fault_name
 from spallwatch.transform import transform
@@ -72,9 +72,9 @@ def _axes(x_title: str, y_title: str) -> Plotly:
     return {"xaxis": {"title": {"text": x_title}}, "yaxis": {"title": {"text": y_title}}}
 
 
-def _span_s(window: Window) -> tuple[float, float]:
-    first, rate_hz = window.id.first_sample, window.id.capture.sample_rate_hz
-    return first / rate_hz, (first + window.id.samples) / rate_hz
+def _span_s(window: WindowId) -> tuple[float, float]:
+    first, rate_hz = window.first_sample, window.capture.sample_rate_hz
+    return first / rate_hz, (first + window.samples) / rate_hz
 
 
 def _unit(window: Window) -> str:
@@ -82,7 +82,7 @@ def _unit(window: Window) -> str:
 
 
 def _waveform(window: Window) -> Figure:
-    start_s, end_s = _span_s(window)
+    start_s, end_s = _span_s(window.id)
     values = unpack(window.samples)
     line = outline(values, WAVEFORM_POINTS, start_s, 1 / window.id.capture.sample_rate_hz)
     layout = _axes("Time (s)", f"Amplitude ({_unit(window)})")
@@ -96,7 +96,7 @@ def _waveform(window: Window) -> Figure:
 
 def _recording(samples: Samples, window: Window) -> Figure:
     line = outline(samples, OVERVIEW_POINTS, 0, 1 / window.id.capture.sample_rate_hz)
-    layout = _axes("Time (s)", _unit(window)) | {"shapes": [_band(*_span_s(window), "")]}
+    layout = _axes("Time (s)", "") | {"shapes": [_band(*_span_s(window.id), "")]}
     caption = "The plots above show the outlined part."
     return Figure("recording", "Whole recording", caption, {"data": [line], "layout": layout})
 
@@ -105,7 +105,7 @@ def _band(start_s: float, end_s: float, label: str) -> Plotly:
     return {
         "type": "rect",
         **{"x0": start_s, "x1": end_s, "yref": "paper", "y0": 0, "y1": 1},
-        "line": {"color": COLOURS["outer"], "width": 2},
+        "line": {"color": "#c55400", "width": 2},
         "label": {"text": label, "textposition": "top left", "xanchor": "left"},
     }
 
@@ -130,7 +130,10 @@ def _envelope(diagnosis: Diagnosis, window: Window) -> list[Figure]:
         return []
     axis, heights, band_hz, rpm = envelope_spectrum(values, facts.sample_rate_hz, rpm, orders)
     step = axis[1] if facts.rpm else axis[1] * rpm / 60
-    line = peaks(heights[2:], SPECTRUM_POINTS, 2 * step, step) | {"showlegend": False}
+    line = peaks(heights[2:], SPECTRUM_POINTS, 2 * step, step) | {
+        "showlegend": False,
+        "line": {"width": 1.4},
+    }
     caption = f"The rhythm of the impacts between {band_hz[0]:,.0f} and {band_hz[1]:,.0f} Hz. "
     if not facts.rpm:
         caption += "Give the speed and the bearing to get fault cursors."
@@ -147,7 +150,7 @@ def _envelope(diagnosis: Diagnosis, window: Window) -> list[Figure]:
     layout = _axes(f"Shaft orders (1× is {rpm / 60:.4g} Hz)", "Times the noise floor")
     layout["xaxis"]["range"] = [0, last_order]
     # Noise alone must look low, and the cursors' labels need room above the highest peak.
-    layout["yaxis"]["range"] = [0, 1.25 * max(float(heights[2:].max()), 10)]
+    layout["yaxis"]["range"] = [0, 1.4 * max(float(heights[2:].max()), 10)]
     layout["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
     line["hovertemplate"] = "Order %{x:.2f}: %{y:.1f} times the floor<extra></extra>"
     figure = {
@@ -159,36 +162,40 @@ def _envelope(diagnosis: Diagnosis, window: Window) -> list[Figure]:
 
 def _tfr(diagnosis: Diagnosis, representation: Representation) -> Figure:
     image = unpack(representation.tensor.values).reshape(representation.tensor.shape)[0]
-    start_s = representation.id.first_sample / representation.id.capture.sample_rate_hz
+    start_s, end_s = _span_s(representation.id)
     heatmap = {
         "type": "heatmap",
-        "z": typed_array(image),
+        "z": typed_array(np.sqrt(image)),
+        "zsmooth": "best",
         "x0": start_s + representation.first_column_s,
         "dx": representation.column_step_s,
         "y0": representation.first_row_hz,
         "dy": representation.row_step_hz,
-        "colorscale": [[0, "#f6f8fa"], [0.4, "#6f93bd"], [1, "#0b1f38"]],
+        "colorscale": [[0, "#0b1a2e"], [0.25, "#17385e"], [0.55, "#2fa3a0"], [1, "#ffe94d"]],
         "showscale": False,
         "hovertemplate": "%{x:.2f} s, %{y:.1f} Hz<extra></extra>",
     }
     boxes = [box for verdict in diagnosis.verdicts for box in verdict.boxes]
+    boxes = [box for box in boxes if start_s < (box.start_s + box.end_s) / 2 < end_s]
     shapes = [
         {
             "type": "rect",
             **{"x0": box.start_s, "x1": box.end_s, "y0": box.low_hz, "y1": box.high_hz},
-            "line": {"color": COLOURS.get(box.label, "#6b3fc4"), "width": 1.5},
+            "line": {"color": "#ff9a62", "width": 1},
             "label": {
                 # plotly.js reads a few HTML tags in any text.
                 "text": f"{html.escape(fault_name(box.label), quote=False)} {box.score:.2f}",
                 "textposition": "top left",
                 "yanchor": "bottom",
-                "font": {"size": 11},
+                "font": {"size": 12, "color": "#fff"},
             },
         }
         for box in sorted(boxes, key=lambda box: -box.score)[:MAX_BOXES]
     ]
     layout = _axes("Time (s)", "Frequency (Hz)") | {"shapes": shapes}
-    caption = "Steady lines run across the picture. The boxes are what the detector found."
+    caption = "Steady lines run across the picture; the brighter, the stronger. " + (
+        "The boxes are the detector’s, with its scores." if boxes else "The detector boxed nothing."
+    )
     return Figure(
         "tfr", "Sparse time-frequency picture", caption, {"data": [heatmap], "layout": layout}
     )

@@ -1,6 +1,6 @@
 """A diagnosis in plain words, and what to do about it."""
 
-from spallwatch.v1.diagnosis_pb2 import Diagnosis, State, Verdict
+from spallwatch.v1.diagnosis_pb2 import Diagnosis, Neighbour, State, Verdict
 
 # Worst first.
 STATES = {
@@ -15,7 +15,7 @@ STATES = {
 FAULTS = {"outer": "Outer race", "inner": "Inner race", "ball": "Rolling element", "cage": "Cage"}
 DETECTORS = {
     "openset": ("Open-set classifier", "ARPL-EMA"),
-    "cases": ("Nearest cases", "EKNN"),
+    "cases": ("Case retrieval", "EKNN"),
     "tfr": ("Time-frequency detector", "Faster R-CNN"),
 }
 ZONES = {
@@ -68,6 +68,12 @@ _FAULT_STEPS = {
 def fault_name(label: str) -> str:
     """The starter model's faults are spelled out. A user's label stays as it is."""
     return FAULTS.get(label, label)
+
+
+def case_name(case: Neighbour) -> str:
+    """A model joins the faults of one case with a plus sign."""
+    labels = [case.label] if case.taught else case.label.split("+")
+    return " + ".join(STATES.get(label) or fault_name(label) for label in labels)
 
 
 def finding(view: Diagnosis | Verdict) -> str:

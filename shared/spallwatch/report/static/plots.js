@@ -10,7 +10,7 @@
       scatter: [{ line: { color: "#27496d", width: 1 } }],
     },
     layout: {
-      font: { family: "system-ui, 'Liberation Sans', sans-serif", size: 12, color: INK },
+      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: INK },
       margin: { t: 28, r: 12, b: 44, l: 60 },
       xaxis: { ...axis, title: { standoff: 8 }, exponentformat: "none" },
       yaxis: { ...axis, title: { standoff: 8 }, exponentformat: "power" },
