@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Callable
 
 from spallwatch.errors import InputError
+from spallwatch.plant.assets import MAX_NAME_LENGTH
+from spallwatch.v1.diagnosis_pb2 import CaptureFacts, WindowId
 from spallwatch.v1.transport_pb2 import Capture, Rejection
 from spallwatch_services.runtime.stage import Message
 from spallwatch_services.runtime.topics import CAPTURES, RESULTS
@@ -11,7 +13,6 @@ from spallwatch_services.runtime.topics import CAPTURES, RESULTS
 # Ten million samples: a minute of three axes at 51.2 kHz.
 MAX_CAPTURE_BYTES = 40_000_000
 MAX_CHANNELS = 64
-MAX_NAME_LENGTH = 200
 _YEAR_2200_S = 7_258_118_400
 
 Publish = Callable[[Capture], None]
@@ -22,6 +23,15 @@ Reject = Callable[[Rejection], None]
 """Makes a source's refusal visible. Blocks and raises `ConnectionError` like `Publish`."""
 
 
+def check_place_and_time(facts: CaptureFacts) -> None:
+    if not (facts.machine and facts.point):
+        raise InputError("the capture must name its machine and its point")
+    if not facts.HasField("time"):
+        raise InputError("the capture must give the time of its first sample")
+    if not (0 <= facts.time.seconds < _YEAR_2200_S and 0 <= facts.time.nanos < 1e9):
+        raise InputError("the capture's time is not between the years 1970 and 2200")
+
+
 def check_capture(capture: Capture) -> None:
     """Raise `InputError` for what no plant file could mend."""
     facts = capture.facts
@@ -30,15 +40,10 @@ def check_capture(capture: Capture) -> None:
             f"the capture is {size:,} bytes and the limit is {MAX_CAPTURE_BYTES:,}: "
             "send it as chunks of a stream, or one channel at a time"
         )
-    if not (facts.machine and facts.point):
-        raise InputError("the capture must name its machine and its point")
+    check_place_and_time(facts)
     names = [channel.name for channel in capture.channels]
     if max(map(len, [facts.machine, facts.point, facts.machine_type, *names])) > MAX_NAME_LENGTH:
         raise InputError(f"a name in the capture is longer than {MAX_NAME_LENGTH} characters")
-    if not facts.HasField("time"):
-        raise InputError("the capture must give the time of its first sample")
-    if not (0 <= facts.time.seconds < _YEAR_2200_S and 0 <= facts.time.nanos < 1e9):
-        raise InputError("the capture's time is not between the years 1970 and 2200")
     if not 1 <= len(names) <= MAX_CHANNELS:
         raise InputError(f"the capture has {len(names)} channels: give 1 to {MAX_CHANNELS}")
     if len(set(names)) < len(names):
@@ -50,6 +55,16 @@ def check_capture(capture: Capture) -> None:
         raise InputError("the capture's channels and tachometer must all be of one length")
     if not (size := sizes.pop()) or size % 4:
         raise InputError(f"a channel holds {size} bytes, but must hold one float32 or more")
+
+
+def check_window_id(window: WindowId, key: str) -> None:
+    """Raise `InputError` for a message further down that acquisition cannot have caused."""
+    facts = window.capture
+    check_place_and_time(facts)
+    if not (facts.capture_id and facts.machine == key):
+        raise InputError("the message must give its capture's id and be keyed by its machine")
+    if not window.index < window.count <= min(facts.samples, MAX_CAPTURE_BYTES // 4):
+        raise InputError(f"there is no window {window.index} of {window.count} in the capture")
 
 
 def capture_message(capture: Capture) -> Message:

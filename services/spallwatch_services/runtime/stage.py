@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from spallwatch.errors import InputError
 from spallwatch_services.runtime.topics import Topic
 
 
@@ -21,6 +22,15 @@ class Message:
     time_s: float = 0.0
     # The offset of the window that it was made from; for a diagnosis, of its first window.
     origin: int | None = None
+    # When the capture that it was made from reached the broker, in seconds since 1970.
+    received_s: float = 0.0
+
+    def gives(self, topic: Topic, value: Any) -> "Message":
+        """A message made from this one, about the same machine and capture."""
+        partition = None if self.key else self.partition
+        return Message(
+            topic, self.key, value, partition, origin=self.origin, received_s=self.received_s
+        )
 
 
 Stage = Callable[[Sequence[Message]], Iterable[Message]]
@@ -29,3 +39,29 @@ Stage = Callable[[Sequence[Message]], Iterable[Message]]
 Any message may come again, so effects must be idempotent. A stage that raises is given the same
 messages one at a time, and one that it raises `InputError` for goes to the dead letters.
 """
+
+
+def pure(stage: Stage) -> Stage:
+    """For a stage with no outside world to fail it: whatever it raises is due to its input."""
+
+    def guarded(batch: Sequence[Message]) -> list[Message]:
+        try:
+            return list(stage(batch))
+        except (InputError, ConnectionError, MemoryError):
+            raise
+        except Exception as error:
+            raise InputError(f"{type(error).__name__}: {error}") from error
+
+    return guarded
+
+
+def apply(
+    stage: Stage, batch: Sequence[Message], refuse: Callable[[Message, InputError], Message]
+) -> list[Message]:
+    """What `stage` gives for the batch, with `refuse`'s answer for each message it cannot use."""
+    try:
+        return list(stage(batch))
+    except InputError as error:
+        if len(batch) == 1:
+            return [refuse(batch[0], error)]
+    return [given for message in batch for given in apply(stage, [message], refuse)]

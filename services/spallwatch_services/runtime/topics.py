@@ -12,16 +12,20 @@ from spallwatch.v1.diagnosis_pb2 import (
     Verdict,
     Window,
 )
+from spallwatch.v1.fusion_pb2 import FusionSnapshot
+from spallwatch.v1.plant_pb2 import Command, MonitorUpdate
 from spallwatch.v1.transport_pb2 import Capture, DeadLetter, Gap, Heartbeat, Rejection, Tick
 
 
 @dataclass(frozen=True, eq=False)
 class Topic:
-    """`types[0]` is assumed of a record that names no type. A compacted topic has one partition."""
+    """`types[0]` is assumed of a record that names no type."""
 
     name: str
     types: tuple[type[Proto], ...]
     compacted: bool = False
+    # Partitioned topics all have as many partitions, so a machine has one number in all of them.
+    partitioned: bool = True
 
     def __repr__(self) -> str:
         return self.name
@@ -35,11 +39,13 @@ REPRESENTATIONS = {
     "tfr": Topic("tfrs", (Representation, Tick)),
 }
 # All that fusion reads is on one topic, so that a replay meets it in the same order.
-FINDINGS = Topic("findings", (Verdict, Indicators, Heartbeat, Tick))
+FINDINGS = Topic("findings", (Verdict, Indicators, Heartbeat, Tick, Command))
 # Likewise all that the gateway stores, so that a diagnosis comes before the alarm it raises.
-RESULTS = Topic("results", (Diagnosis, Rejection, Gap))
-TAUGHT_CASES = Topic("taught-cases", (TaughtCase,), compacted=True)
-DEAD_LETTERS = Topic("dead-letters", (DeadLetter,))
+RESULTS = Topic("results", (Diagnosis, MonitorUpdate, Rejection, Gap))
+# The changelog of fusion's table, under the name that Faust gives it.
+FUSION_STATE = Topic("fusion-state-changelog", (FusionSnapshot,), compacted=True)
+TAUGHT_CASES = Topic("taught-cases", (TaughtCase,), compacted=True, partitioned=False)
+DEAD_LETTERS = Topic("dead-letters", (DeadLetter,), compacted=True, partitioned=False)
 
 TOPICS = {
     topic.name: topic
@@ -49,7 +55,17 @@ TOPICS = {
         *REPRESENTATIONS.values(),
         FINDINGS,
         RESULTS,
+        FUSION_STATE,
         TAUGHT_CASES,
         DEAD_LETTERS,
     )
+}
+
+# What each service reads, in a consumer group of its own name.
+INPUTS = {
+    "acquisition": CAPTURES,
+    "transform": WINDOWS,
+    **REPRESENTATIONS,
+    "fusion": FINDINGS,
+    "gateway": RESULTS,
 }

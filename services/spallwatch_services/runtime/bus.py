@@ -1,0 +1,188 @@
+"""A process's way to Kafka: sending safely, and reading by offset."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
+
+from spallwatch.errors import InputError
+from spallwatch.v1.diagnosis_pb2 import Window
+from spallwatch.v1.transport_pb2 import Capture, Rejection
+from spallwatch_services.runtime import metrics
+from spallwatch_services.runtime.intake import capture_message, rejection_message
+from spallwatch_services.runtime.probes import Health
+from spallwatch_services.runtime.records import (
+    MAX_DEAD_LETTER_BYTES,
+    Record,
+    decode,
+    encode,
+    partition_of,
+)
+from spallwatch_services.runtime.settings import Settings
+from spallwatch_services.runtime.stage import Message
+from spallwatch_services.runtime.topics import DEAD_LETTERS, WINDOWS, Topic
+
+log = logging.getLogger(__name__)
+
+# How long a caller that can try again is kept waiting, and how long the producer itself tries.
+PATIENCE_S = 15
+DELIVERY_S = 60
+# A capture's windows lie together, unless a crash put the replay of a batch between them.
+_SEARCHED_RECORDS = 5000
+
+
+class Bus:
+    def __init__(
+        self, service: str, settings: Settings, partitions: int, health: Health | None = None
+    ) -> None:
+        self.service, self.settings, self.partitions = service, settings, partitions
+        self.health = health or Health()
+        self.stopping = self.health.stopping
+        self._producer = KafkaProducer(
+            **self._client(),
+            enable_idempotence=True,
+            batch_size=900_000,
+            linger_ms=5,
+            max_request_size=MAX_DEAD_LETTER_BYTES,
+            max_block_ms=PATIENCE_S * 1000,
+            request_timeout_ms=20_000,
+            delivery_timeout_ms=DELIVERY_S * 1000,
+        )
+        # For each service named here: its committed offset and its topic's end, by partition.
+        # A thread of `serving` keeps them a few seconds fresh.
+        self.positions: dict[str, list[tuple[int, int]]] = {service: []}
+        self._reader: KafkaConsumer | None = None
+        self._reading = threading.Lock()
+
+    def _client(self) -> dict[str, Any]:
+        return self.settings.client() | {
+            "client_id": f"spallwatch-{self.service}",
+            "allow_auto_create_topics": False,
+            "metrics_enabled": False,
+        }
+
+    def consumer(self, **options: Any) -> KafkaConsumer:
+        """It commits nothing by itself, starts at the oldest record and holds a few megabytes."""
+        defaults = {"fetch_max_bytes": 2**23, "max_poll_records": 2000}
+        return KafkaConsumer(
+            **self._client() | defaults | options,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+        )
+
+    def send(self, messages: Iterable[Message], timeout_s: float = PATIENCE_S) -> None:
+        """Return once all are safe, else raise `ConnectionError`. Any thread may call it."""
+        messages = list(messages)
+        self.send_records(map(encode, messages), timeout_s)
+        metrics.count(metrics.PRODUCED, messages)
+        for message in messages:
+            if message.topic is DEAD_LETTERS and message.value:
+                metrics.DEAD_LETTERS.inc()
+                fields = {"id": message.key, "cause": message.value.cause}
+                log.warning("dead letter", extra={"fields": fields})
+
+    def send_records(self, records: Iterable[Record], timeout_s: float = PATIENCE_S) -> None:
+        deadline = time.monotonic() + timeout_s
+        try:
+            futures = [
+                self._producer.send(
+                    self.settings.topic(record.topic),
+                    record.value,
+                    record.key,
+                    record.headers,
+                    self._partition(record),
+                )
+                for record in records
+            ]
+            # Not `flush`, which returns normally after the broker has rejected a record.
+            for future in futures:
+                future.get(max(deadline - time.monotonic(), 0.001))
+        except KafkaError as error:
+            raise ConnectionError(f"Kafka has not taken the message: {error}") from None
+
+    def _partition(self, record: Record) -> int:
+        if not record.topic.partitioned:
+            return 0
+        if record.partition is not None:
+            return record.partition
+        return partition_of(record.key or b"", self.partitions)
+
+    def publish(self, capture: Capture) -> None:
+        """See `intake.Publish`."""
+        self.send([capture_message(capture)])
+
+    def reject(self, refusal: Rejection) -> None:
+        """See `intake.Reject`."""
+        self.send([rejection_message(refusal)])
+
+    def read(
+        self, topic: Topic, partition: int, start: int = 0, stop: int | None = None
+    ) -> Iterator[Record]:
+        """The records from `start` up to `stop` or the present end, less any that have expired."""
+        place = TopicPartition(self.settings.topic(topic), partition)
+        while True:
+            with self._reading:
+                try:
+                    fetched, start, stop = self._fetch(place, start, stop)
+                except KafkaError as error:
+                    raise ConnectionError(f"{place.topic} cannot be read: {error}") from None
+            yield from (Record.read(topic, got) for got in fetched if got.offset < stop)
+            if start >= stop:
+                return
+
+    def _fetch(
+        self, place: TopicPartition, start: int, stop: int | None
+    ) -> tuple[list[Any], int, int]:
+        """Some records from `start` on, where the next ones start, and where to stop."""
+        if self._reader is None:
+            self._reader = self.consumer(fetch_max_wait_ms=1, max_partition_fetch_bytes=2**18)
+        reader, deadline = self._reader, time.monotonic() + PATIENCE_S
+        reader.assign([place])
+        reader.seek(place, start)
+        while time.monotonic() < deadline:
+            fetched = reader.poll(20).get(place, [])
+            if fetched and (end := reader.highwater(place)) is not None:
+                # After a seek past the end, the client starts over at the oldest record.
+                fetched = [got for got in fetched if got.offset >= start]
+                position = fetched[-1].offset + 1 if fetched else end
+                return fetched, position, end if stop is None else min(stop, end)
+            first = reader.beginning_offsets([place], PATIENCE_S * 1000)[place]
+            if max(start, first) >= reader.end_offsets([place], PATIENCE_S * 1000)[place]:
+                return [], start, start
+        raise ConnectionError(f"{place.topic} cannot be read: the broker does not answer")
+
+    def windows_from(self, message: Message, capture_id: str) -> Iterator[Window]:
+        """The capture's windows from the one that `message` was made from, repeats included."""
+        if message.origin is None:
+            return
+        partition, others = partition_of(message.key.encode(), self.partitions), 0
+        for n, record in enumerate(self.read(WINDOWS, partition, message.origin)):
+            if n == 0 and record.offset != message.origin:
+                return  # It has expired.
+            with suppress(InputError):
+                window = decode(record).value
+                if isinstance(window, Window) and window.id.capture.capture_id == capture_id:
+                    yield window
+                    continue
+            others += 1
+            if others > _SEARCHED_RECORDS:
+                return
+
+    def windows_of(self, message: Message) -> list[Window]:
+        """The waveform behind a message that holds a diagnosis; empty once it has expired."""
+        found: dict[int, Window] = {}
+        for window in self.windows_from(message, message.value.capture.capture_id):
+            found[window.id.index] = window
+            if len(found) == window.id.count:
+                return [found[index] for index in sorted(found)]
+        return []
+
+    def close(self) -> None:
+        self._producer.close(timeout=5)
+        if self._reader is not None:
+            self._reader.close()

@@ -1,0 +1,72 @@
+"""Liveness, readiness and metrics over HTTP."""
+
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from spallwatch.errors import InputError
+
+STALLED_AFTER_S = 90
+BROKER_LOST_AFTER_S = 15
+
+
+class Health:
+    """Alive while the poll loop turns. Ready once it runs, for as long as the broker answers."""
+
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+        self.working = False
+        self._turned = time.monotonic()
+        self._answered = float("-inf")
+
+    def loop_turned(self) -> None:
+        self._turned = time.monotonic()
+
+    def broker_answered(self) -> None:
+        self._answered = time.monotonic()
+
+    def broker_lost(self) -> bool:
+        return time.monotonic() - self._answered > BROKER_LOST_AFTER_S
+
+    def why_not_alive(self) -> str:
+        stalled_s = time.monotonic() - self._turned
+        return f"the loop has stood for {stalled_s:.0f} s" if stalled_s > STALLED_AFTER_S else ""
+
+    def why_not_ready(self) -> str:
+        if self.stopping.is_set():
+            return "draining"
+        if self.broker_lost():
+            return "the broker does not answer, or lacks the topics"
+        return self.why_not_alive() if self.working else "starting"
+
+
+def start_probes(health: Health, host: str, port: int) -> ThreadingHTTPServer:
+    """Answer /livez, /readyz and /metrics from a thread of their own."""
+    checks = {"/livez": health.why_not_alive, "/readyz": health.why_not_ready}
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 5
+
+        def do_GET(self) -> None:
+            status, kind, body = 404, "text/plain", b"try /livez, /readyz or /metrics"
+            if self.path == "/metrics":
+                status, kind, body = 200, CONTENT_TYPE_LATEST, generate_latest()
+            elif self.path in checks:
+                problem = checks[self.path]()
+                status, body = 503 if problem else 200, (problem or "ok").encode()
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    try:
+        server = ThreadingHTTPServer((host, port), Handler)
+    except OSError as error:
+        raise InputError(f"the probes cannot listen on {host}:{port}: {error}") from None
+    threading.Thread(target=server.serve_forever, args=(5,), name="probes", daemon=True).start()
+    return server

@@ -1,0 +1,161 @@
+"""The loop that joins a stage to Kafka."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError
+
+from spallwatch.errors import InputError
+from spallwatch_services.runtime import metrics
+from spallwatch_services.runtime.bus import DELIVERY_S, Bus
+from spallwatch_services.runtime.records import Record, dead_letter, decode_all
+from spallwatch_services.runtime.stage import Message, Stage, apply
+from spallwatch_services.runtime.topics import Topic
+
+log = logging.getLogger(__name__)
+
+SESSION_S = 8
+COMMIT_EVERY_S = 1
+# A request costs as much as several messages, so a busy loop lets this much gather between polls.
+GATHER_S = 0.04
+
+
+class Worker(ConsumerRebalanceListener):
+    """One replica of a service.
+
+    `between` is called before each batch and at least once a second, and may give messages too.
+    """
+
+    def __init__(
+        self,
+        bus: Bus,
+        topic: Topic,
+        stage: Stage,
+        between: Callable[["Worker"], Iterable[Message]] = lambda worker: (),
+    ) -> None:
+        self.bus, self.topic, self.stage, self.between = bus, topic, stage, between
+        self.consumer = bus.consumer(
+            group_id=bus.settings.group(bus.service),
+            session_timeout_ms=SESSION_S * 1000,
+            heartbeat_interval_ms=1000,
+            max_poll_interval_ms=2 * DELIVERY_S * 1000,
+        )
+        # Counts assignments. The client sets it from its own thread.
+        self.generation = 0
+        self._done: dict[int, int] = {}
+        self._done_in = 0
+        self._committed_at = time.monotonic()
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        """Nothing is committed here, where the client would raise. The next owner repeats a bit."""
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        self.generation += 1
+        self.bus.health.working = True
+        partitions = sorted(place.partition for place in assigned)
+        log.info("assigned", extra={"fields": {"partitions": partitions}})
+
+    @property
+    def partitions(self) -> list[int]:
+        return [place.partition for place in self.consumer.assignment()]
+
+    def place(self, partition: int) -> TopicPartition:
+        return TopicPartition(self.bus.settings.topic(self.topic), partition)
+
+    def run(self) -> None:
+        """Blocks until the bus is stopping, then finishes its batch, commits and leaves."""
+        with closing(self.consumer):
+            self.consumer.subscribe([self.bus.settings.topic(self.topic)], listener=self)
+            while not self.bus.stopping.is_set():
+                self.bus.health.loop_turned()
+                records = self._poll()
+                began = time.monotonic()
+                if not self.step(records):
+                    break
+                if records:
+                    time.sleep(max(0, began + GATHER_S - time.monotonic()))
+            self._commit(wait=True)
+
+    def step(self, records: Sequence[Record]) -> bool:
+        """The order that loses nothing. False if the bus stopped before the batch was done."""
+        # 1. Compute.
+        if (computed := self._compute(records)) is None:
+            return False
+        messages, given = computed
+        # 2. Wait until the broker has all that came of it. If it has not, the process ends.
+        self.bus.send(given, DELIVERY_S + 5)
+        metrics.count(metrics.CONSUMED, messages)
+        # 3. Only then commit.
+        self.mark_done(records)
+        if time.monotonic() - self._committed_at > COMMIT_EVERY_S:
+            self._commit(wait=False)
+        return True
+
+    def admit(self, records: list[Record]) -> list[Record]:
+        """Those of a poll's records that the stage is to see."""
+        return records
+
+    def position(self, partition: int, next_offset: int) -> OffsetAndMetadata:
+        """What to commit once all before `next_offset` is done."""
+        return OffsetAndMetadata(next_offset, "", -1)
+
+    def mark_done(self, records: Sequence[Record]) -> None:
+        self._done |= {record.partition or 0: record.offset + 1 for record in records}
+
+    def _poll(self) -> list[Record]:
+        try:
+            fetched = self.consumer.poll(1000)
+        except KafkaError as error:
+            if not error.retriable:
+                raise
+            log.warning("poll failed: %s", error)
+            return []
+        if self._done_in != self.generation:
+            self._done, self._done_in = {}, self.generation
+        return self.admit([Record.read(self.topic, got) for run in fetched.values() for got in run])
+
+    def _compute(self, records: Sequence[Record]) -> tuple[list[Message], list[Message]] | None:
+        """The messages and what they give. Tries again for as long as something is unreachable."""
+        messages, letters = decode_all(self.bus.service, records)
+
+        def refuse(message: Message, error: InputError) -> Message:
+            place = (message.partition, message.offset)
+            record = next(one for one in records if (one.partition, one.offset) == place)
+            return dead_letter(self.bus.service, record, error)
+
+        while True:
+            try:
+                given = [*letters, *self.between(self)]
+                return messages, given + (apply(self.stage, messages, refuse) if messages else [])
+            except ConnectionError as error:
+                log.warning("the batch will be tried again: %s", error)
+                self.bus.health.loop_turned()
+                if self.bus.stopping.wait(1):
+                    return None
+
+    def _commit(self, *, wait: bool) -> None:
+        """A commit that fails, as it does in a rebalance, costs only a repeat."""
+        self._committed_at = time.monotonic()
+        if not self._done or self._done_in != self.generation:
+            return
+        offsets = {self.place(n): self.position(n, offset) for n, offset in self._done.items()}
+        try:
+            if wait:
+                self.consumer.commit(offsets, timeout_ms=5000)
+            else:
+                self.consumer.commit_async(offsets, callback=lambda offsets, response: None)
+        except KafkaError as error:
+            log.info("not committed: %s", error)
+
+
+def run(bus: Bus, topic: Topic, stage: Stage) -> None:
+    """Run `stage` on `topic` until the bus is stopping.
+
+    A message that the stage raises `InputError` for goes to the dead letters. After
+    `ConnectionError` the batch is tried again. Anything else is raised, with the batch uncommitted.
+    """
+    Worker(bus, topic, stage).run()

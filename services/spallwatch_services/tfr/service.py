@@ -1,0 +1,5 @@
+"""`spallwatch serve tfr`"""
+
+from spallwatch_services.runtime.detector import serve_detector as serve
+
+__all__ = ["serve"]

@@ -1,0 +1,50 @@
+"""`spallwatch serve transform`"""
+
+import time
+
+from spallwatch.model import load_model
+from spallwatch_services.runtime.bus import Bus
+from spallwatch_services.runtime.stage import Message
+from spallwatch_services.runtime.topics import REPRESENTATIONS, WINDOWS
+from spallwatch_services.runtime.worker import Worker
+from spallwatch_services.transform.stage import transform_stage
+
+# Fusion keeps what it has of a window until the slowest detector answers. Running no further
+# ahead than this leaves a backlog on the broker's disk instead.
+MAX_LEAD_RECORDS = 1000
+# A detector that has committed nothing for this long is dead, and is not waited for.
+STANDSTILL_S = 15
+
+
+class Brake:
+    """Pauses each partition on which a working detector is far behind."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._positions = bus.positions
+        self._positions |= {detector: [] for detector in REPRESENTATIONS}
+        self._moved: dict[str, tuple[int, float]] = {}
+
+    def held_back(self, now: float) -> set[int]:
+        partitions = set()
+        for detector in REPRESENTATIONS:
+            places = self._positions[detector]
+            total = sum(committed for committed, _ in places)
+            if total != self._moved.get(detector, (None, 0))[0]:
+                self._moved[detector] = (total, now)
+            if now - self._moved[detector][1] < STANDSTILL_S:
+                behind = (end - committed > MAX_LEAD_RECORDS for committed, end in places)
+                partitions |= {partition for partition, far in enumerate(behind) if far}
+        return partitions
+
+    def __call__(self, worker: Worker) -> list[Message]:
+        consumer, held = worker.consumer, self.held_back(time.monotonic())
+        wanted = {place for place in consumer.assignment() if place.partition in held}
+        consumer.resume(*consumer.paused() - wanted)
+        consumer.pause(*wanted)
+        return []
+
+
+def serve(bus: Bus) -> None:
+    for folder in bus.settings.models():
+        load_model(folder)
+    Worker(bus, WINDOWS, transform_stage, Brake(bus)).run()

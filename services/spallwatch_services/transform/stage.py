@@ -1,0 +1,42 @@
+"""Windows in; indicators for fusion and a representation for each detector out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from spallwatch.transform import transform
+from spallwatch.v1.diagnosis_pb2 import WindowId
+from spallwatch.v1.transport_pb2 import Tick
+from spallwatch_services.runtime.intake import check_window_id
+from spallwatch_services.runtime.stage import Message, pure
+from spallwatch_services.runtime.topics import FINDINGS, REPRESENTATIONS
+
+# Bounds the working memory of one call into the library.
+_WINDOWS_AT_ONCE = 16
+
+
+@pure
+def transform_stage(batch: Sequence[Message]) -> Iterator[Message]:
+    for ticks, group in groupby(batch, lambda message: isinstance(message.value, Tick)):
+        run = list(group)
+        if ticks:
+            for topic in (FINDINGS, *REPRESENTATIONS.values()):
+                yield from (message.gives(topic, message.value) for message in run)
+        else:
+            for start in range(0, len(run), _WINDOWS_AT_ONCE):
+                yield from _transform(run[start : start + _WINDOWS_AT_ONCE])
+
+
+def _transform(run: Sequence[Message]) -> Iterator[Message]:
+    for message in run:
+        check_window_id(message.value.id, message.key)
+    sources = {_name(one.value.id): replace(one, origin=one.offset) for one in reversed(run)}
+    indicators, representations = transform([message.value for message in run])
+    for found in indicators:
+        yield sources[_name(found.id)].gives(FINDINGS, found)
+    for made in representations:
+        yield sources[_name(made.id)].gives(REPRESENTATIONS[made.detector], made)
+
+
+def _name(window: WindowId) -> tuple[str, int]:
+    return window.capture.capture_id, window.index
