@@ -46,6 +46,26 @@ Global___GetPlantRequest: _TypeAlias = GetPlantRequest  # noqa: Y015
 class PlantSummary(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class PointStatesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     SIMULATED_FIELD_NUMBER: _builtins.int
     MACHINES_FIELD_NUMBER: _builtins.int
@@ -53,6 +73,8 @@ class PlantSummary(_message.Message):
     TOKENS_REQUIRED_FIELD_NUMBER: _builtins.int
     MAY_WRITE_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    POINT_STATES_FIELD_NUMBER: _builtins.int
+    OPEN_ALARMS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     simulated: _builtins.bool
     """Its machines and signals are made up."""
@@ -63,6 +85,12 @@ class PlantSummary(_message.Message):
     """The caller has the write role."""
     version: _builtins.str
     """The version of spallwatch."""
+    open_alarms: _builtins.int
+    """Those waiting to be acknowledged."""
+    @_builtins.property
+    def point_states(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """How many points are in each state, keyed as "STATE_FAULT". One never heard is unspecified."""
+
     def __init__(
         self,
         *,
@@ -73,10 +101,12 @@ class PlantSummary(_message.Message):
         tokens_required: _builtins.bool = ...,
         may_write: _builtins.bool = ...,
         version: _builtins.str = ...,
+        point_states: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        open_alarms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["machines", b"machines", "may_write", b"may_write", "name", b"name", "points", b"points", "simulated", b"simulated", "tokens_required", b"tokens_required", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["machines", b"machines", "may_write", b"may_write", "name", b"name", "open_alarms", b"open_alarms", "point_states", b"point_states", "points", b"points", "simulated", b"simulated", "tokens_required", b"tokens_required", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -181,6 +211,7 @@ class ListMachinesRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
     WORST_FIRST_FIELD_NUMBER: _builtins.int
+    POINT_STATES_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     page_token: _builtins.str
     search: _builtins.str
@@ -191,6 +222,10 @@ class ListMachinesRequest(_message.Message):
     """By severity and state, where the default is by id. A machine whose state changes between two
     pages moves, so page by id to be sure of seeing each one once.
     """
+    @_builtins.property
+    def point_states(self) -> _containers.RepeatedScalarFieldContainer[_diagnosis_pb2.State.ValueType]:
+        """Only machines with a point in one of these states."""
+
     def __init__(
         self,
         *,
@@ -198,10 +233,11 @@ class ListMachinesRequest(_message.Message):
         page_token: _builtins.str = ...,
         search: _builtins.str = ...,
         worst_first: _builtins.bool = ...,
+        point_states: _abc.Iterable[_diagnosis_pb2.State.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "search", b"search", "worst_first", b"worst_first"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "point_states", b"point_states", "search", b"search", "worst_first", b"worst_first"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,1 @@
+"""The gateway: stores what the plant found, and serves it over gRPC and HTTP."""

@@ -1,0 +1,1 @@
+"""The handlers of proto/spallwatch/v1/api.proto. gRPC and HTTP both call these."""

@@ -1,0 +1,116 @@
+"""The plant file's machines, each with its latest status."""
+
+import bisect
+import importlib.metadata
+from collections import Counter
+
+import sqlalchemy as sa
+
+from spallwatch.plant import assets
+from spallwatch.v1 import api_pb2 as api
+from spallwatch.v1.diagnosis_pb2 import State
+from spallwatch.v1.plant_pb2 import Alarm, MachineStatus
+from spallwatch_services.gateway.api.context import Call
+from spallwatch_services.gateway.errors import not_found
+from spallwatch_services.gateway.store import paging
+from spallwatch_services.gateway.store.results import statuses_of, urgency
+from spallwatch_services.gateway.store.tables import alarms, statuses
+
+_VERSION = importlib.metadata.version("spallwatch")
+# A machine's urgency, and the states of its points.
+_Brief = tuple[int, bytes]
+_UNHEARD: _Brief = (urgency(MachineStatus()), b"")
+
+
+def get_plant(call: Call, _: api.GetPlantRequest) -> api.PlantSummary:
+    plant, machines, briefs = call.backend.plant, _machines(call), _briefs(call)
+    states = Counter(b"".join(_point_states(machine, briefs) for machine in machines.values()))
+    waiting = sa.select(sa.func.count()).where(alarms.c.status == Alarm.STATUS_OPEN)
+    return api.PlantSummary(
+        name=plant.name if plant else "",
+        simulated=bool(plant and plant.simulated),
+        machines=len(machines),
+        points=states.total(),
+        tokens_required=call.backend.access.tokens_required,
+        may_write=call.may_write,
+        version=_VERSION,
+        point_states={State.Name(state): count for state, count in states.items()},
+        open_alarms=call.read(lambda connection: connection.scalar(waiting)),
+    )
+
+
+def list_machines(call: Call, request: api.ListMachinesRequest) -> api.ListMachinesResponse:
+    machines = _machines(call)
+    briefs = _briefs(call) if request.worst_first or request.point_states else {}
+    names = list(machines)
+    if wanted := set(request.point_states):
+        names = [n for n in names if wanted.intersection(_point_states(machines[n], briefs))]
+    if words := set(request.search.casefold().split()):
+        names = [name for name in names if _matches(machines[name], words)]
+    keys = sorted((-briefs.get(name, _UNHEARD)[0] * request.worst_first, name) for name in names)
+    start = bisect.bisect(keys, paging.key_of(request.page_token)) if request.page_token else 0
+    names = [name for _, name in keys[start : start + paging.page_size(request.page_size)]]
+    stored = call.read(lambda connection: statuses_of(connection, names))
+    response = api.ListMachinesResponse(total_size=len(keys))
+    for name in names:
+        _describe(response.machines.add(), machines[name], stored.get(name))
+    del response.machines[paging.count_that_fit([m.ByteSize() for m in response.machines]) :]
+    if (end := start + len(response.machines)) < len(keys):
+        response.next_page_token = paging.token_of(keys[end - 1])
+    return response
+
+
+def get_machine(call: Call, request: api.GetMachineRequest) -> api.Machine:
+    if not (machine := _machines(call).get(request.machine)):
+        raise not_found("machine", request.machine)
+    stored = call.read(lambda connection: statuses_of(connection, [machine.machine]))
+    return _describe(api.Machine(), machine, stored.get(machine.machine))
+
+
+def _machines(call: Call) -> dict[str, assets.Machine]:
+    if call.backend.plant:
+        return call.backend.plant.machines
+    heard = call.read(lambda connection: connection.scalars(sa.select(statuses.c.id)).all())
+    return {name: assets.Machine(name) for name in heard}
+
+
+def _briefs(call: Call) -> dict[str, _Brief]:
+    query = sa.select(*statuses.c["id", "urgency", "point_states"])
+    return {
+        name: (level, states) for name, level, states in call.read(lambda c: c.execute(query).all())
+    }
+
+
+def _point_states(machine: assets.Machine, briefs: dict[str, _Brief]) -> bytes:
+    return briefs.get(machine.machine, _UNHEARD)[1].ljust(len(machine.points), b"\0")
+
+
+def _matches(machine: assets.Machine, words: set[str]) -> bool:
+    texts = [machine.machine, machine.name, machine.asset_id]
+    texts += [machine.site, machine.area, machine.machine_type]
+    for point in machine.points.values():
+        texts += [point.point, point.name, point.asset_id]
+    text = " ".join(texts).casefold()
+    return all(word in text for word in words)
+
+
+def _describe(
+    out: api.Machine, machine: assets.Machine, status: MachineStatus | None
+) -> api.Machine:
+    status = status or MachineStatus()
+    out.machine, out.name, out.asset_id = machine.machine, machine.name, machine.asset_id
+    out.site, out.area, out.machine_type = machine.site, machine.area, machine.machine_type
+    out.state, out.severity = status.state, status.severity
+    out.out_of_service = status.out_of_service
+    if status.HasField("out_of_service_until"):
+        out.out_of_service_until.CopyFrom(status.out_of_service_until)
+    out.alarms.extend(status.alarms)
+    heard = {point.point: point for point in status.points}
+    for point in machine.points.values() or [assets.Point(machine.machine, p) for p in heard]:
+        added = out.points.add(
+            point=point.point, name=point.name, asset_id=point.asset_id, bearing=point.bearing
+        )
+        added.status.point = point.point
+        if point.point in heard:
+            added.status.CopyFrom(heard[point.point])
+    return out

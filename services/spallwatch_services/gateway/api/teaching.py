@@ -1,0 +1,128 @@
+"""Teaching and forgetting cases, and diagnosing one recording with them."""
+
+import hashlib
+
+import numpy as np
+import sqlalchemy as sa
+from grpc import StatusCode
+
+from spallwatch.captures import describe, pack, unpack
+from spallwatch.detectors import CaseBook
+from spallwatch.errors import InputError
+from spallwatch.pipeline import diagnose_capture
+from spallwatch.plant.assets import Point
+from spallwatch.v1 import api_pb2 as api
+from spallwatch.v1.diagnosis_pb2 import CaptureFacts, Diagnosis, TaughtCase
+from spallwatch_services.gateway.api.captures import evidence
+from spallwatch_services.gateway.api.context import ANONYMOUS, Call
+from spallwatch_services.gateway.api.listing import listed
+from spallwatch_services.gateway.errors import ApiError
+from spallwatch_services.gateway.store import cases, tables
+from spallwatch_services.runtime.intake import MAX_CAPTURE_BYTES, MAX_NAME_LENGTH
+from spallwatch_services.runtime.stage import Message
+from spallwatch_services.runtime.topics import TAUGHT_CASES
+
+
+def diagnose(call: Call, request: api.Recording) -> Diagnosis:
+    facts, samples = _admitted(call, request)
+    taught = call.backend.taught
+    # One at a time, which also leaves the processor to the plant's own captures.
+    if not taught.lock.acquire(timeout=call.time_left_s()):
+        raise ApiError(StatusCode.DEADLINE_EXCEEDED, "other recordings are still being diagnosed")
+    try:
+        call.read(taught.sync)
+        return diagnose_capture(facts, samples, taught=taught.book)
+    finally:
+        taught.lock.release()
+
+
+def teach_case(call: Call, request: api.TeachCaseRequest) -> TaughtCase:
+    case = _case(call, request)
+
+    def stored(connection: sa.Connection) -> TaughtCase | None:
+        found = cases.get(connection, case.case_id)
+        same = found and (found.label, found.scope) == (case.label, case.scope)
+        return found if found and same and _geometry(found) == _geometry(case) else None
+
+    if found := call.read(stored):
+        return found
+    # Refuses a waveform that the detector could not use.
+    CaseBook().teach(case)
+    return call.send_and_wait(Message(TAUGHT_CASES, case.case_id, case), stored)
+
+
+def forget_case(call: Call, request: api.ForgetCaseRequest) -> api.ForgetCaseResponse:
+    if not request.case_id:
+        raise InputError("give the case_id")
+
+    def gone(connection: sa.Connection) -> bool:
+        return cases.get(connection, request.case_id) is None
+
+    if existed := not call.read(gone):
+        call.send_and_wait(Message(TAUGHT_CASES, request.case_id, None), gone)
+    return api.ForgetCaseResponse(existed=existed)
+
+
+def list_cases(call: Call, request: api.ListCasesRequest) -> api.ListCasesResponse:
+    return listed(call, request, tables.cases, api.ListCasesResponse())
+
+
+def _geometry(case: TaughtCase) -> tuple:
+    return case.capture.sample_rate_hz, case.capture.rpm, case.capture.orders
+
+
+def _case(call: Call, request: api.TeachCaseRequest) -> TaughtCase:
+    label = " ".join(request.label.split())
+    if not 0 < len(label) <= MAX_NAME_LENGTH:
+        raise InputError(f"give a label of 1 to {MAX_NAME_LENGTH} characters")
+    if request.HasField("recording"):
+        facts, values = _admitted(call, request.recording)
+        samples = pack(values)
+    else:
+        kept = call.read(lambda c: evidence(c, request.capture_id, request.alarm_id))
+        facts, samples = kept.diagnosis.capture, kept.samples
+        if not samples:
+            raise ApiError(
+                StatusCode.FAILED_PRECONDITION,
+                "that capture's waveform is no longer kept: teach a later one, or send the file",
+            )
+    scope = request.scope or (TaughtCase.SCOPE_MACHINE if facts.machine else TaughtCase.SCOPE_PLANT)
+    if scope == TaughtCase.SCOPE_MACHINE and not facts.machine:
+        raise InputError("a case for one machine must name its machine and point")
+    if scope == TaughtCase.SCOPE_MACHINE_TYPE and not facts.machine_type:
+        raise InputError("a case for a machine type needs a machine with a type in the plant file")
+    case = TaughtCase(
+        case_id=hashlib.sha256(facts.machine.encode() + b"\0" + samples).hexdigest()[:20],
+        label=label,
+        scope=scope,
+        capture=facts,
+        samples=samples,
+        taught_by=request.user or ANONYMOUS,
+    )
+    case.taught_at.GetCurrentTime()
+    return case
+
+
+def _admitted(call: Call, recording: api.Recording) -> tuple[CaptureFacts, np.ndarray]:
+    """The recording's whole facts, and its samples (samples,) in their unit."""
+    if recording.samples and recording.values:
+        raise InputError("both samples and values were given: give one of them")
+    samples = unpack(recording.samples or pack(np.array(recording.values)))
+    if samples.nbytes > MAX_CAPTURE_BYTES:
+        raise InputError(f"a recording may have {MAX_CAPTURE_BYTES // 4:,} samples")
+    facts = describe(
+        samples=len(samples),
+        sample_rate_hz=recording.sample_rate_hz,
+        rpm=recording.rpm if recording.HasField("rpm") else None,
+        bearing=recording.bearing,
+        orders=recording.orders if recording.HasField("orders") else None,
+        iso_class=recording.iso_class,
+    )
+    facts.unit = recording.unit
+    facts.time.GetCurrentTime()
+    point = Point(recording.machine, recording.point)
+    if call.backend.plant and (recording.machine or recording.point):
+        point = call.backend.plant.point(recording.machine, recording.point)
+    facts, samples = point.admit(facts, samples, running=True)
+    facts.model = facts.model or call.backend.model
+    return facts, samples

@@ -1,0 +1,78 @@
+"""The gateway's settings, each read from SPALLWATCH_<NAME> unless it is given."""
+
+import ipaddress
+from typing import Any, Self
+
+from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from spallwatch.errors import InputError
+
+MIN_TOKEN_LENGTH = 16
+_MAKE_A_TOKEN = "python -c 'import secrets; print(secrets.token_urlsafe())'"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def split_tokens(tokens: SecretStr) -> list[str]:
+    return tokens.get_secret_value().replace(",", " ").split()
+
+
+class GatewaySettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SPALLWATCH_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    host: str = Field("127.0.0.1", min_length=1)
+    # 0 takes a free port.
+    http_port: int = Field(8080, ge=0, le=65535)
+    grpc_port: int = Field(50051, ge=0, le=65535)
+    read_tokens: SecretStr = SecretStr("")
+    write_tokens: SecretStr = SecretStr("")
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    database_url: SecretStr = SecretStr("")
+    retention_days: float = Field(90, gt=0, le=36_500)
+    alarm_retention_days: float = Field(1825, gt=0, le=36_500)
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """The settings, where None means not given. Raises `InputError`."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            problems = [
+                f"SPALLWATCH_{str(p['loc'][0]).upper()}: {p['msg']}"
+                if p["loc"]
+                else p["msg"].removeprefix("Value error, ")
+                for p in error.errors()
+            ]
+            raise InputError("; ".join(problems)) from None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        tokens = split_tokens(self.read_tokens) + split_tokens(self.write_tokens)
+        if not tokens and not is_loopback(self.host):
+            raise ValueError(
+                f"listening on {self.host} needs tokens: set SPALLWATCH_WRITE_TOKENS or "
+                f"SPALLWATCH_READ_TOKENS. Make one with {_MAKE_A_TOKEN}"
+            )
+        if any(len(t) < MIN_TOKEN_LENGTH or not (t.isascii() and t.isprintable()) for t in tokens):
+            raise ValueError(
+                f"each token must be {MIN_TOKEN_LENGTH} or more ASCII characters. "
+                f"Make one with {_MAKE_A_TOKEN}"
+            )
+        if len(set(tokens)) < len(tokens):
+            raise ValueError("a token is listed twice: each has one role, and write includes read")
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise ValueError("TLS needs both SPALLWATCH_TLS_CERT and SPALLWATCH_TLS_KEY")
+        return self

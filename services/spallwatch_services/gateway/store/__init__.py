@@ -1,0 +1,1 @@
+"""The plant's record, in SQLite or PostgreSQL."""

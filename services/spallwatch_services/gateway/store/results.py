@@ -1,0 +1,193 @@
+"""Stores what the stages found. Storing a message twice is the same as storing it once."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from google.protobuf.message import Message as Proto
+
+from spallwatch.v1 import diagnosis_pb2 as states
+from spallwatch.v1.diagnosis_pb2 import Diagnosis, Window
+from spallwatch.v1.plant_pb2 import MachineStatus, MonitorUpdate
+from spallwatch.v1.transport_pb2 import Gap, Rejection
+from spallwatch_services.gateway.store import events, tables, waveforms
+from spallwatch_services.gateway.store.database import check_storable, upsert
+from spallwatch_services.runtime.stage import Message
+
+_CALMEST_FIRST = (
+    states.STATE_NORMAL,
+    states.STATE_STOPPED,
+    states.STATE_UNSPECIFIED,
+    states.STATE_CANNOT_ASSESS,
+    states.STATE_STALE,
+    states.STATE_SENSOR_FAULT,
+    states.STATE_UNKNOWN,
+    states.STATE_FAULT,
+)
+_SET_BASELINE = tables.diagnoses.update().where(
+    *(
+        tables.diagnoses.c[name] == sa.bindparam(f"at_{name}")
+        for name in ("machine", "point", "channel", "time")
+    )
+)
+_STATUSES = sa.select(tables.statuses.c.id, tables.statuses.c.message).where(
+    tables.statuses.c.id.in_(sa.bindparam("machines"))
+)
+
+
+def record(
+    connection: sa.Connection,
+    messages: Sequence[Message],
+    windows_of: Callable[[Message], Sequence[Window]],
+) -> None:
+    """Store messages of the results topic, given in their order.
+
+    `windows_of` gives the waveform of a diagnosis. Raises `InputError` for a message that no
+    stage can have made.
+    """
+    of_type = defaultdict(list)
+    # Of each capture, the first message with its highest revision.
+    carriers: dict[str, Message] = {}
+    for message in messages:
+        _check(value := message.value)
+        of_type[type(value)].append(value)
+        if isinstance(value, Diagnosis):
+            first = carriers.setdefault(value.capture.capture_id, message)
+            if value.revision > first.value.revision:
+                carriers[value.capture.capture_id] = message
+    diagnoses = [message.value for message in carriers.values()]
+    updates = of_type[MonitorUpdate]
+    alarm_events = [event for update in updates for event in update.events]
+
+    upsert(connection, tables.diagnoses, [diagnosis_row(d) for d in diagnoses])
+    upsert(connection, tables.rejections, [_rejection_row(r) for r in of_type[Rejection]])
+    upsert(connection, tables.gaps, [_gap_row(gap) for gap in of_type[Gap]])
+    _record_statuses(connection, [u.status for u in updates if u.status.machine])
+    upsert(connection, tables.outcomes, [_outcome_row(u) for u in updates if u.HasField("outcome")])
+    events.append(connection, alarm_events)
+    waveforms.keep(
+        connection,
+        diagnoses,
+        {event.alarm.capture_id for event in alarm_events},
+        lambda capture_id: b"".join(w.samples for w in windows_of(carriers[capture_id])),
+    )
+
+
+def statuses_of(connection: sa.Connection, machines: Sequence[str]) -> dict[str, MachineStatus]:
+    stored = connection.execute(_STATUSES, {"machines": machines}).all()
+    return {machine: MachineStatus.FromString(message) for machine, message in stored}
+
+
+def urgency(status: MachineStatus) -> int:
+    """Higher is worse: by the severity of its alarms, then by its state."""
+    if status.out_of_service:
+        return -1
+    state = status.state if status.state in _CALMEST_FIRST else states.STATE_UNSPECIFIED
+    return min(max(status.severity, 0), 9) * 10 + _CALMEST_FIRST.index(state)
+
+
+def diagnosis_row(diagnosis: Diagnosis) -> dict[str, Any]:
+    facts, levels = diagnosis.capture, diagnosis.levels
+    return _row(facts.capture_id, facts.machine, facts.time.ToMicroseconds(), diagnosis) | {
+        "point": facts.point,
+        "channel": facts.channel,
+        "revision": diagnosis.revision,
+        "state": diagnosis.state,
+        "level": levels.high_band_rms or None,
+        "velocity_rms_mm_s": _optional(levels, "velocity_rms_mm_s"),
+        "rpm": levels.rpm or _optional(facts, "rpm"),
+    }
+
+
+def _record_statuses(connection: sa.Connection, statuses: Sequence[MachineStatus]) -> None:
+    """Replace each machine's status, and note each new baseline on the diagnosis it was for."""
+    if not statuses:
+        return
+    latest = statuses_of(connection, list({status.machine for status in statuses}))
+    baselines = []
+    for status in statuses:
+        before = {p.point: p.trends for p in latest.get(status.machine, MachineStatus()).points}
+        latest[status.machine] = status
+        baselines += [
+            {
+                "at_machine": status.machine,
+                "at_point": point.point,
+                "at_channel": trend.channel,
+                "at_time": point.time.ToMicroseconds(),
+                "baseline_level": trend.baseline_level,
+                "limit_level": _optional(trend, "limit_level"),
+            }
+            for point in status.points
+            for trend in point.trends
+            if trend.HasField("baseline_level") and trend not in before.get(point.point, ())
+        ]
+    if baselines:
+        connection.execute(_SET_BASELINE, baselines)
+    upsert(connection, tables.statuses, [_status_row(status) for status in latest.values()])
+
+
+def _status_row(status: MachineStatus) -> dict[str, Any]:
+    return {
+        "id": status.machine,
+        "urgency": urgency(status),
+        "point_states": bytes(
+            p.state for p in status.points if p.state and p.state in _CALMEST_FIRST
+        ),
+        "message": status.SerializeToString(),
+    }
+
+
+def _row(name: str, machine: str, time_us: int, message: Proto) -> dict[str, Any]:
+    return {
+        "id": name,
+        "machine": machine,
+        "time": time_us,
+        "stored_at": tables.now_us(),
+        "message": message.SerializeToString(),
+    }
+
+
+def _rejection_row(rejection: Rejection) -> dict[str, Any]:
+    # The machine is as the sender gave it, and PostgreSQL's text cannot hold a NUL.
+    machine = rejection.machine.replace("\0", "")
+    return _row(rejection.rejection_id, machine, rejection.rejected_at.ToMicroseconds(), rejection)
+
+
+def _gap_row(gap: Gap) -> dict[str, Any]:
+    start_us = gap.start.ToMicroseconds()
+    name = hashlib.sha256(repr((gap.machine, gap.point, start_us)).encode()).hexdigest()[:24]
+    return _row(name, gap.machine, start_us, gap)
+
+
+def _outcome_row(update: MonitorUpdate) -> dict[str, Any]:
+    refusal = update.outcome.refusal.replace("\0", "")
+    return {"id": update.outcome.idempotency_key, "refusal": refusal, "stored_at": tables.now_us()}
+
+
+def _optional(message: Proto, field: str) -> float | None:
+    return getattr(message, field) if message.HasField(field) else None
+
+
+def _check(value: Proto) -> None:
+    names, optional_names, times = [], [], []
+    match value:
+        case Diagnosis(capture=facts):
+            names, times = [facts.capture_id, facts.machine, facts.point], [facts.time]
+            optional_names = [facts.channel]
+        case Rejection():
+            names, times = [value.rejection_id], [value.rejected_at, value.capture_time]
+            optional_names = [value.machine.replace("\0", "")]
+        case Gap():
+            names, times = [value.machine, value.point], [value.start, value.end]
+        case MonitorUpdate(status=status, outcome=outcome):
+            optional_names = [status.machine, outcome.idempotency_key]
+            for point in status.points:
+                optional_names += [point.point, *(trend.channel for trend in point.trends)]
+                times.append(point.time)
+            for event in value.events:
+                names += [event.event_id, event.alarm.alarm_id, event.alarm.machine]
+                optional_names.append(event.alarm.capture_id)
+                times += [event.time, event.alarm.opened_at]
+    check_storable(type(value).__name__, names, optional_names, times)

@@ -1,0 +1,168 @@
+"""The loop of a plant in one process: from the inbox, through the stages, into the store."""
+
+import logging
+import queue
+import threading
+import time
+from collections import UserDict, defaultdict
+from collections.abc import Callable, Sequence
+
+import sqlalchemy as sa
+
+from spallwatch.monitor.names import timestamp
+from spallwatch.plant.assets import Plant
+from spallwatch.v1.diagnosis_pb2 import Window
+from spallwatch.v1.transport_pb2 import Capture, Tick
+from spallwatch_services.gateway.store import cases, results
+from spallwatch_services.gateway.store.database import Database, upsert
+from spallwatch_services.gateway.store.tables import stage_state
+from spallwatch_services.local.inbox import Inbox
+from spallwatch_services.local.stages import Stages
+from spallwatch_services.runtime import intake, topics
+from spallwatch_services.runtime.stage import Message
+
+TICK_EVERY_S = 2.0
+_log = logging.getLogger(__name__)
+
+Listener = Callable[[Sequence[Message]], None]
+"""Is told what each step gave, once it is stored."""
+
+
+class Engine:
+    """A step's results, the stages' state and the place in the inbox are one transaction.
+
+    So a process that is killed at any moment starts again between two steps.
+    """
+
+    def __init__(self, plant: Plant, database: Database, listener: Listener) -> None:
+        self._plant, self._database, self._listener = plant, database, listener
+        self._inbox = Inbox(database)
+        self._commands: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._taught = cases.SyncedCases()
+        self._wake = threading.Event()
+        self._stopping = False
+        self._tick_at_s = 0.0
+        self._restore()
+
+    def send(self, messages: Sequence[Message]) -> None:
+        """The gateway's `Send`. Any thread may call it."""
+        for message in messages:
+            if message.topic is topics.CAPTURES:
+                self._inbox.add(message.value)
+            elif message.topic is topics.FINDINGS:
+                self._commands.put(message)
+            elif message.topic is topics.TAUGHT_CASES:
+                with self._database.writing() as connection:
+                    cases.put(connection, message.key, message.value)
+            else:
+                self._store_rejection(message)
+        self._wake.set()
+
+    def run(self) -> None:
+        """Until `stop`. What is still in the inbox then is diagnosed after the next start."""
+        away = False
+        while not self._stopping:
+            self._wake.clear()
+            try:
+                if away:
+                    self._restore()
+                away, busy = False, self._step()
+            except ConnectionError as error:
+                _log.error("%s; trying again", error)
+                away, busy = True, False
+                time.sleep(1)
+            if not busy:
+                self._wake.wait(max(0.01, self._tick_at_s - time.monotonic()))
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+
+    def _step(self) -> bool:
+        """Returns whether there was anything to do."""
+        now_s = time.time()
+        captures = self._inbox.waiting()
+        batch = [self._commands.get() for _ in range(self._commands.qsize())] + captures
+        if time.monotonic() >= self._tick_at_s:
+            self._tick_at_s = time.monotonic() + TICK_EVERY_S
+            # Only as far as the inbox has been read, so that a backlog is not taken for silence.
+            tick = Tick(time=timestamp(captures[-1].received_s if captures else now_s))
+            batch.append(Message(topics.CAPTURES, "", tick))
+        if batch:
+            with self._database.reading() as connection:
+                self._taught.sync(connection)
+            self._process(batch)
+        return bool(batch)
+
+    def _process(self, batch: list[Message]) -> None:
+        """A capture that breaks a stage is rejected, or it would stop the plant at every start."""
+        try:
+            given = self._stages.run(batch)
+            self._commit(batch, given)
+        except (ConnectionError, MemoryError):
+            raise
+        except Exception as error:
+            self._restore()
+            if len(batch) > 1:
+                for message in batch:
+                    self._process([message])
+                return
+            if not isinstance(capture := batch[0].value, Capture):
+                raise
+            _log.exception("a capture of %r could not be diagnosed", capture.facts.machine)
+            refusal = intake.rejection(capture, f"it could not be diagnosed: {error!r}")
+            given = [intake.rejection_message(refusal)]
+            self._commit(batch, given)
+        self._listener(given)
+
+    def _commit(self, batch: Sequence[Message], given: Sequence[Message]) -> None:
+        windows: dict[str, dict[int, Window]] = defaultdict(dict)
+        for window in (message.value for message in given if message.topic is topics.WINDOWS):
+            if isinstance(window, Window):
+                windows[window.id.capture.capture_id][window.id.index] = window
+
+        def windows_of(message: Message) -> list[Window]:
+            return [w for _, w in sorted(windows[message.value.capture.capture_id].items())]
+
+        taken = max(self._inbox.taken, *(message.offset for message in batch))
+        with self._database.writing() as connection:
+            results.record(connection, [m for m in given if m.topic is topics.RESULTS], windows_of)
+            self._table.save(connection)
+            self._inbox.settle(connection, taken, self._stages.held())
+        self._inbox.taken = taken
+
+    def _store_rejection(self, message: Message) -> None:
+        with self._database.writing() as connection:
+            results.record(connection, [message], lambda _: [])
+        self._listener([message])
+
+    def _restore(self) -> None:
+        """Forget all that has not been committed."""
+        with self._database.reading() as connection:
+            self._table = _Table(connection)
+        self._stages = Stages(self._plant, self._table, self._taught.book)
+        self._stages.restore(self._inbox.held())
+
+
+class _Table(UserDict[str, bytes]):
+    """The stages' state, which remembers what is yet to be saved."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.data = {row.id: row.value for row in connection.execute(sa.select(stage_state))}
+        self._changed: set[str] = set()
+
+    def __setitem__(self, key: str, value: bytes) -> None:
+        if self.data.get(key) != value:
+            self.data[key] = value
+            self._changed.add(key)
+
+    def __delitem__(self, key: str) -> None:
+        del self.data[key]
+        self._changed.add(key)
+
+    def save(self, connection: sa.Connection) -> None:
+        rows = [{"id": key, "value": self[key]} for key in self._changed if key in self]
+        upsert(connection, stage_state, rows)
+        if gone := [key for key in self._changed if key not in self]:
+            connection.execute(stage_state.delete().where(stage_state.c.id.in_(gone)))
+        self._changed.clear()
