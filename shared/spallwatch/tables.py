@@ -57,6 +57,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """
     with reading(path, "table"):
         check_size(path, MAX_TABLE_BYTES, "table")
+        text = ""
         if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
             grids = [(iter(rows), ".") for rows in sheets(path).values()]
         else:
@@ -71,7 +72,12 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
                     break
         if not found:
             raise InputError(f"no header row names the column {' and '.join(required)}")
-        return _rows(path, *max(found, key=lambda header: len(header[0])))
+        table = _rows(path, *max(found, key=lambda header: len(header[0])))
+        # A quote that is never closed swallows the rows below it.
+        for row in table if text.count('"') % 2 else ():
+            if any("\n" in cell for cell in row.cells.values()):
+                raise InputError(f"a quote in row {row.number} is not closed")
+        return table
 
 
 def _column_name(cell: str) -> str:

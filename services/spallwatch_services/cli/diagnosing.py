@@ -161,4 +161,12 @@ def _diagnose(
     except InputError:
         with reading(path, "recording"):
             raise
-    return _Outcome(diagnosis, loaded.assumptions)
+    if diagnosis.reason.startswith("the shaft speed is missing"):
+        options = "--rpm or --tachometer" if isinstance(item, str) else "the rpm column, or --rpm"
+        diagnosis.reason += f" ({options})"
+    remarks = {
+        "no bearing (--bearing, --orders or --geometry)": not loaded.facts.HasField("orders"),
+        "no unit of vibration (--unit), so no velocity": not loaded.facts.unit,
+        "speed from the tachometer": loaded.tachometer is not None,
+    }
+    return _Outcome(diagnosis, (*loaded.assumptions, *(k for k, so in remarks.items() if so)))

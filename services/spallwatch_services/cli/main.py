@@ -1,13 +1,16 @@
 """Finds the subcommands and turns a user's mistake into a message and exit status 2."""
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
 
 from spallwatch.errors import InputError
 from spallwatch_services.cli import commands
+from spallwatch_services.cli.terminal import show_error
 
 
 class _Commands(click.Group):
@@ -23,7 +26,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(f"Error: {error}", err=True)
+            # A plant file's problems come one a line.
+            show_error(*str(error).split("\n"))
             ctx.exit(2)
 
 
@@ -36,3 +40,5 @@ def main() -> None:
     Example:
       spallwatch diagnose pump.wav --rpm 1480 --bearing 6205
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -60,11 +60,8 @@ def _level(diagnosis: Diagnosis) -> str:
 def _assumed(diagnosis: Diagnosis, assumptions: Sequence[str]) -> list[str]:
     facts = diagnosis.capture
     parts = [f"{facts.samples / facts.sample_rate_hz:,.4g} s at {facts.sample_rate_hz:,.7g} Hz"]
-    parts.append(f"{facts.rpm:g} rpm" if facts.HasField("rpm") else "speed not given (--rpm)")
+    if facts.HasField("rpm"):
+        parts.append(f"{facts.rpm:.5g} rpm")
     if facts.HasField("orders"):
         parts.append(", ".join(f"{n.upper()} {getattr(facts.orders, n):.4g}" for n in ORDER_NAMES))
-    else:
-        parts.append("bearing not given (--bearing, --orders or --geometry)")
-    if not facts.unit:
-        parts.append("unit not known (--unit), so no velocity")
     return [*parts, *assumptions, *([f"model {diagnosis.model}"] if diagnosis.model else [])]

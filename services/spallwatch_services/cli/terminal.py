@@ -15,8 +15,9 @@ def printable(text: object) -> str:
     )
 
 
-def show_error(error: object) -> None:
-    click.echo(f"{click.style('Error:', fg='red', bold=True)} {printable(error)}", err=True)
+def show_error(*lines: object) -> None:
+    label = click.style("Error: ", fg="red", bold=True)
+    click.echo(label + "\n".join(map(printable, lines)), err=True)
 
 
 @contextmanager

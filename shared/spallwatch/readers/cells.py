@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,18 +12,17 @@ from spallwatch.readers.recording import MB
 
 DELIMITERS = ",;\t|"
 MAX_UNZIPPED_BYTES = 500 * MB
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+MAX_CELLS = 10_000_000
 
 
 def read_text(path: Path) -> str:
     """Unicode or Western Windows text, with every line ending in a line feed."""
-    from charset_normalizer import from_path
+    from bs4.dammit import UnicodeDammit
 
-    match = from_path(path, cp_isolation=_ENCODINGS, threshold=1e9).best()
-    if match is None or "\0" in str(match):
-        raise InputError("it is not text, and its name does not end like a known format's")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise InputError("it is not text, nor in any other format that spallwatch reads")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def lines(text: str) -> Iterator[str]:
@@ -48,18 +48,35 @@ def sheets(path: Path) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_UNZIPPED_BYTES:
-                raise InputError(
-                    f"the workbook unpacks to over {MAX_UNZIPPED_BYTES // MB} MB: save it as CSV"
-                )
+        _check_extent(path)
+    found = {}
     with CalamineWorkbook.from_path(path) as book:
-        found = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        }
-    return {name: [list(map(_text, row)) for row in rows] for name, rows in found.items() if rows}
+        for sheet in book.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                if rows := cells.to_python(skip_empty_area=False):
+                    found[sheet.name] = [list(map(_text, row)) for row in rows]
+    return found
+
+
+def _check_extent(path: Path) -> None:
+    """calamine fills the whole rectangle up to the furthest cell, however empty it is."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNZIPPED_BYTES:
+            raise InputError(
+                f"the workbook unpacks to over {MAX_UNZIPPED_BYTES // MB} MB: save it as CSV"
+            )
+        for name in archive.namelist():
+            xml = archive.read(name) if "worksheets/" in name else b""
+            columns = set(re.findall(rb' r="([A-Z]{1,3})\d', xml)) or {b"A"}
+            last = max(columns, key=lambda letters: (len(letters), letters))
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
+            height = max(map(int, re.findall(rb'row r="(\d+)"', xml)), default=0)
+            if width * height > MAX_CELLS:
+                raise InputError(
+                    f"a sheet reaches to {last.decode()}{height}, over the limit of "
+                    f"{MAX_CELLS:,} cells: delete stray cells, or save it as CSV"
+                )
 
 
 def _text(cell: object) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from spallwatch.readers.notation import Notation
 from spallwatch.readers.recording import MAX_CHANNELS, Channel
 from spallwatch.readers.sensitivity import raw_unit
-from spallwatch.readers.stated import with_stated
+from spallwatch.readers.stated import shared_start, with_stated
 from spallwatch.readers.timing import rises, roundest, timing
 from spallwatch.units import known_unit
 
@@ -22,7 +22,7 @@ _SECONDS = {
 }
 _RPM = {"rpm", "1/min", "r/min", "u/min", "rev/min", "min-1"}
 _TIME_NAME = re.compile(r"(elapsed|relative)?[ _]?(time|timestamp|zeit|temps|tiempo|x_value)")
-_BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(.+?)\s*[)\]]")
+_BRACKETED = re.compile(r"(.*?)\s*[(\[\uff08]\s*(.+?)\s*[)\]\uff09]")
 # A time column that names no unit is in seconds only if milliseconds would be absurd.
 _LOWEST_UNLABELLED_RATE_HZ = 200
 _ROUGHEST_RATE = 0.02
@@ -54,14 +54,20 @@ def with_roles(
     """Give each signal the facts among `stated`, and those of a time or speed of its length."""
     if len(channels) > MAX_CHANNELS:
         return channels
-    several = len(channels) > 1
-    channels = [_with_role(c) if several and c.role == "signal" else c for c in channels]
+    if len(channels) > 1 or any(channel.unit in _SECONDS for channel in channels):
+        channels = [_with_role(c) if c.role == "signal" else c for c in channels]
     axes = {n: _as_axis(c) for n, c in enumerate(channels) if c.role == "time"}
     speeds = {n: _as_speed(c) for n, c in enumerate(channels) if c.role == "speed"}
+    names = [channel.name for channel in channels if channel.role == "signal"]
+    # What is named after one signal, as `mic/fs` is after `mic/x`, says nothing of the others.
+    owned = [max((shared_start(key, name) for name in names), default=0) for key, _ in stated]
     for index, channel in enumerate(channels):
         if channel.role != "signal":
             continue
-        channel = with_stated(channel, stated, notation)
+        own = [
+            p for p, n in zip(stated, owned, strict=True) if shared_start(p[0], channel.name) == n
+        ]
+        channel = with_stated(channel, own, notation)
         if axis := _nearest(axes, index, channel):
             channel = _timed(channel, axis)
         if speed := _nearest(speeds, index, channel):
@@ -132,7 +138,9 @@ def _timed(channel: Channel, axis: Channel) -> Channel:
 def _as_speed(channel: Channel) -> Channel:
     count, size = len(channel.samples), 1 << 18
     blocks = (channel.samples.part(start, start + size) for start in range(0, count, size))
-    values = np.concatenate([block[:: 1 + count // size].copy() for block in blocks] or [[]])
+    values = np.concatenate(
+        [block[:: 1 + count // size].copy() for block in blocks] or [np.empty(0)]
+    )
     values = values[np.isfinite(values)]
     if not len(values):
         return channel

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,8 @@ HEAD_ROWS = 400
 _MAX_FOOTER_ROWS = 10
 _CLOCK = re.compile(r"(?:^|[ T])(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
+# What spreadsheets, R and databases write for a value that they do not have.
+_MISSING = re.compile(r"n/?a|null|#(n/a|nv|[A-Z/0]+[!?])", re.IGNORECASE)
 _DAY_S = 86_400
 
 
@@ -44,13 +47,20 @@ class Layout:
         if kinds is None:
             raise InputError(f"its first {HEAD_ROWS} rows hold no column of numbers")
         start = next(n for n, row in enumerate(rows) if _is_data(row, kinds))
+        # Numbers that are only partly readable must be refused, not passed over as text.
+        for shape, count in shapes.items():
+            if len(shape) == len(kinds) and count > len(sample) / 10:
+                pairs = zip(kinds, shape, strict=True)
+                kinds = [new if (old, new) == ("text", "number") else old for old, new in pairs]
         if len(kinds) > 1 and rows[start] == [str(n) for n in range(len(kinds))]:
             # Columns without names are often headed by their numbers.
             start += any("." in cell for cell in sample[-1])
+        while start and _has_gaps(rows[start - 1], kinds):
+            start -= 1
         cells = {cell for row in rows[start:] for cell in row[:MAX_CHANNELS]}
         return cls(rows[:start], kinds, Notation.of(cells, usual_mark))
 
-    def converters(self) -> dict[int, Callable[[str], float]]:
+    def converters(self) -> dict[Any, Callable[[str], float]]:
         """For the columns that do not hold plain numbers."""
         return {
             index: _clock_s if kind == "clock" else _nothing if kind == "text" else _blank
@@ -86,9 +96,9 @@ class Layout:
         """None for a row of text."""
         values = [math.nan] * len(self.kinds)
         for index, (cell, kind) in enumerate(zip(row, self.kinds, strict=False)):
-            if not cell or kind == "text":
-                continue
             found = _kind(cell)
+            if found == "empty" or kind == "text":
+                continue
             if found == "clock" == kind:
                 values[index] = _clock_s(cell)
             elif found == "number" and kind != "clock":
@@ -109,6 +119,8 @@ class Layout:
             rows = values[:, : len(self.kinds) - (self.kinds[-1] != "number")]
             return with_roles(array_channels(path, "", rows.shape, rows.dtype, rows.__getitem__))
         pairs = header_pairs(self.header)
+        if self.header and any(map(_is_fraction, self.header[-1])):
+            notes = [*notes, f"row {len(self.header)} is taken for a heading"]
         channels = []
         for index, (name, unit) in enumerate(self._headings()):
             column, kind = values[:, index], self.kinds[index]
@@ -131,17 +143,18 @@ class Layout:
         width = len(self.kinds)
         least = max(1, self.kinds.count("number") - 1)
         rows: list[list[str]] = []
-        for row in reversed([row for row in self.header if any(row)][-2:]):
+        headings = [row for row in self.header if any(row) and not any(map(_is_fraction, row))]
+        for row in reversed(headings[-2:]):
             if any(row[width:]) or any(_is_fact(cell) for cell in row):
                 break
             rows.append([*row, *[""] * width][:width])
         units = [""] * width
         if rows and all(not name_and_unit(cell)[0] or len(cell) <= 2 for cell in rows[0]):
             bare = [cell.strip("()[]") for cell in rows[0]]
-            if len(rows) == 2 and any(map(is_unit, bare)):
+            if len(rows) == 2 and any(is_unit(unit) or unit == "-" for unit in bare):
                 units, rows = [unit.strip("-") for unit in bare], rows[1:]
         names = rows[0] if rows and sum(map(bool, rows[0])) >= least else [""] * width
-        if width > 1 and sum(map(bool, names)) == 1 and names[0]:
+        if self.kinds.count("number") > 1 and sum(map(bool, names)) == 1 and names[0]:
             names = [""] * width
         parts = [name_and_unit(name.lstrip("#% ")) for name in names]
         return [(name, unit or own) for (name, own), unit in zip(parts, units, strict=True)]
@@ -152,7 +165,7 @@ def _is_fact(cell: str) -> bool:
 
 
 def _kind(cell: str) -> str:
-    if not cell:
+    if not cell or _MISSING.fullmatch(cell):
         return "empty"
     if _NOT_FINITE.fullmatch(cell) or any(read_number(cell, mark) is not None for mark in ".,"):
         return "number"
@@ -162,6 +175,21 @@ def _kind(cell: str) -> str:
 def _is_data(row: list[str], kinds: list[str]) -> bool:
     found = [*map(_kind, row), *["empty"] * len(kinds)]
     return all(a == b for a, b in zip(kinds, found, strict=False) if a in ("number", "clock"))
+
+
+def _has_gaps(row: list[str], kinds: list[str]) -> bool:
+    """Data with an empty cell, as opposed to a heading such as `,0`."""
+    found = list(map(_kind, row))
+    return (
+        len(row) == len(kinds)
+        and "empty" in found
+        and all(cell in (kind, "empty") for kind, cell in zip(kinds, found, strict=True))
+        and ("clock" in found or any(map(_is_fraction, row)) or found[0] == "number")
+    )
+
+
+def _is_fraction(cell: str) -> bool:
+    return _kind(cell) == "number" and bool(re.search("[.,]", cell))
 
 
 def _clock_s(cell: str) -> float:

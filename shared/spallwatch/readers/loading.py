@@ -158,10 +158,10 @@ def _unit(channel: Channel, given: Given, notes: list[str]) -> tuple[str | None,
         notes.append(f"converted at {sensitivity}")
         return sensitivity.unit, sensitivity.factor(unit or "", channel.full_scale_counts)
     if unit and raw_unit(unit):
-        notes.append(f"samples in {unit}: no velocity without {given.ask('sensitivity')}")
+        notes.append(f"samples in {unit}, not converted ({given.ask('sensitivity')})")
         return None, 1.0
     if channel.unit and not stated:
-        outcome = f"taken as {said}" if said else "no unit of vibration, so there is no velocity"
+        outcome = f"taken as {said}" if said else "not one of vibration"
         notes.append(f"the file's unit {channel.unit!r} is {outcome}")
     elif stated and not said:
         notes.append(f"unit {stated} from the file")

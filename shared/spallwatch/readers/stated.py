@@ -41,7 +41,7 @@ def with_stated(
     """Fill what `channel` lacks. A name such as `run2/fs` or `X130RPM` prefers its own signals."""
     found: dict[str, dict[int, set]] = {}
     for name, value in pairs:
-        shared = _shared_start(name, channel.name)
+        shared = shared_start(name, channel.name)
         for leaf in {name.rsplit("/")[-1], name[shared:]}:
             try:
                 fact = _fact(leaf, value, notation or Notation.of([], "."))
@@ -57,7 +57,7 @@ def with_stated(
     return channel
 
 
-def _shared_start(name: str, other: str) -> int:
+def shared_start(name: str, other: str) -> int:
     """The length of the whole words or numbers that both start with."""
     ends = [word.end() for word in re.finditer(r"\d+|[/_]", name)]
     return max((end for end in ends if other.startswith(name[:end])), default=0)

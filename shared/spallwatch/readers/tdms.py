@@ -23,6 +23,19 @@ from spallwatch.readers.stated import with_stated
 log_manager.set_level(logging.ERROR)
 
 _MUST_NOT_CHANGE = ("wf_increment", "unit_string", "NI_Scale[")
+# With any other, npTDMS returns the unscaled values.
+_SCALES = [
+    "Linear",
+    "Polynomial",
+    "Table",
+    "Add",
+    "Subtract",
+    "AdvancedAPI",
+    "RTD",
+    "Strain",
+    "Thermistor",
+    "Thermocouple",
+]
 
 
 class _History(TdmsReader):
@@ -104,6 +117,9 @@ def _channel(path: Path, name: str, channel: TdmsChannel, history: _History) -> 
 def _problem(properties: dict[str, Any], history: dict[str, list]) -> str:
     if str(properties.get("wf_xunit_string", "")).lower() == "hz":
         return "it holds a spectrum, not a waveform"
+    for name, value in properties.items():
+        if name.endswith("]_Scale_Type") and value not in _SCALES:
+            return f"its scale of type {value!r} cannot be applied"
     for name, values in history.items():
         if len(values) > 1 and name == "wf_increment":
             rates = " and ".join(f"{1 / step_s:.10g} Hz" for step_s in values)

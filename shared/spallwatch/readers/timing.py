@@ -32,9 +32,12 @@ def roundest(estimate: float, tolerance: float) -> float:
 
 
 def rises(column: Lazy) -> bool:
-    """Whether it starts as an axis does, and as no vibration can."""
-    steps = np.diff(column.part(0, 512))
+    """Whether it starts as an axis does and keeps that up, as no vibration can."""
+    count, head = len(column), column.part(0, 512)
+    steps = np.diff(head)
     if len(steps) < 8 or not (steps >= 0).all():
+        return False
+    if column.part(count - 1, count)[0] - head[0] < 0.5 * steps.mean() * count:
         return False
     jumps = steps[steps > 0]
     return len(jumps) >= 8 and bool(np.quantile(jumps, 0.9) <= 2.5 * np.quantile(jumps, 0.1))

@@ -93,7 +93,7 @@ class MqttSource:
         capture, levels = Capture(), message.topic.split("/")
         try:
             try:
-                capture = read_payload(message.payload)
+                capture = read_payload(bytes(message.payload))
             finally:
                 capture.source = f"mqtt:{message.topic}"
                 if len(levels) > 2 and not (capture.facts.machine or capture.facts.point):

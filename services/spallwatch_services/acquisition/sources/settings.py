@@ -23,7 +23,7 @@ class _Section(BaseSettings):
     model_config = SettingsConfigDict(env_ignore_empty=True, coerce_numbers_to_str=True)
 
     @classmethod
-    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple:  # type: ignore[override]
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple:
         return sources["env_settings"], sources["init_settings"]
 
 

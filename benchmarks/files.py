@@ -1,0 +1,90 @@
+"""What reading costs beside diagnosing, in each format, and what the command costs as a whole."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import spallwatch
+from spallwatch.readers.loading import Given, load
+from tests.cli.recordings import RPM, simulated
+from tests.readers.writers import WRITERS
+
+RATE_HZ = 25_600
+FORMATS = "24.wav 24.flac timed.npy v5.mat v73.mat run.tdms run.parquet binary.uff ascii.uff"
+FORMATS += " clean.csv german.csv unicode.txt times.lvm book.xlsx"
+MAX_GROWTH = 15
+
+
+def _cpu_s(work: Callable[..., object], *arguments: object) -> float:
+    times = []
+    for _ in range(3):
+        started = time.process_time()
+        work(*arguments)
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def _read(path: Path) -> None:
+    samples = load(path, Given()).samples
+    for start in range(0, len(samples), 2 * RATE_HZ):
+        samples[start : start + 2 * RATE_HZ]
+
+
+def _command(*arguments: object) -> tuple[float, float]:
+    """Wall and CPU seconds, workers included."""
+    before = os.times()
+    command = [sys.executable, "-m", "spallwatch_services", *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+
+
+def _formats(folder: Path, signal: np.ndarray) -> bool:
+    diagnosis_s = _cpu_s(
+        lambda: spallwatch.diagnose(signal, sample_rate=RATE_HZ, rpm=RPM, bearing="6205")
+    )
+    print("| File | Reading 20 s, CPU ms | Over diagnosing it | Over reading 2 s |")
+    print("|---|---:|---:|---:|")
+    linear = True
+    for name in FORMATS.split():
+        costs = []
+        for part in (signal[: len(signal) // 10], signal):
+            WRITERS[name](folder / name, part, RATE_HZ)
+            costs.append(_cpu_s(_read, folder / name))
+        growth = costs[1] / costs[0]
+        linear &= growth <= MAX_GROWTH
+        print(f"| {name} | {1e3 * costs[1]:.0f} | {costs[1] / diagnosis_s:.2f} | {growth:.1f} |")
+    return linear
+
+
+def _commands(folder: Path, signal: np.ndarray) -> bool:
+    WRITERS["24.wav"](folder / "one.wav", signal[: 2 * RATE_HZ], RATE_HZ)
+    (folder / "list.csv").write_text("file\n" + "one.wav\n" * 1000)
+    facts = ["--rpm", RPM, "--bearing", "6205"]
+    batch = ["diagnose", "--manifest", folder / "list.csv", *facts]
+    runs = {
+        "--help": min(_command("--help") for _ in range(3)),
+        "one 2 s WAV": min(_command("diagnose", folder / "one.wav", *facts) for _ in range(3)),
+        "1,000 of them, --jobs 1": _command(*batch, "--jobs", 1),
+        "1,000 of them": _command(*batch),
+    }
+    print("\n| Command, from a cold start | Wall s | CPU s | Cores used |\n|---|---:|---:|---:|")
+    for name, (wall_s, cpu_s) in runs.items():
+        print(f"| {name} | {wall_s:.2f} | {cpu_s:.2f} | {cpu_s / wall_s:.1f} |")
+    return runs["--help"][1] < 0.3 and runs["one 2 s WAV"][1] < 1.5
+
+
+def main() -> int:
+    signal = simulated("outer", RATE_HZ, seconds=20)
+    with tempfile.TemporaryDirectory() as folder:
+        return int(not all([_formats(Path(folder), signal), _commands(Path(folder), signal)]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
