@@ -14,6 +14,7 @@ from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from spallwatch_services.runtime import admin
 from spallwatch_services.runtime.settings import Settings
@@ -95,13 +96,12 @@ class Replica:
             raise RuntimeError(f"{self.service} has ended:\n{self.log.read_text()[-3000:]}")
         return self.get("/readyz")[0] == 200
 
+    def samples(self, name: str) -> list[Sample]:
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return [sample for family in families for sample in family.samples if sample.name == name]
+
     def metric(self, name: str, **labels: str) -> float:
-        return sum(
-            sample.value
-            for family in text_string_to_metric_families(self.get("/metrics")[1])
-            for sample in family.samples
-            if sample.name == name and labels.items() <= sample.labels.items()
-        )
+        return sum(one.value for one in self.samples(name) if labels.items() <= one.labels.items())
 
     def logged(self) -> list[dict]:
         return [json.loads(line) for line in self.log.read_text().splitlines()]

@@ -111,11 +111,11 @@ class Streams:
             yield from self._close(self._holding.pop(key))
 
     def tick(self, now_s: float) -> Iterator[Run]:
-        for key, stream in list(self._streams.items()):
-            silent_s = now_s - stream.heard_s
-            if key in self._holding and silent_s > max(IDLE_S, 3 * stream.chunk_s):
+        for key, stream in list(self._holding.items()):
+            if now_s - stream.heard_s > max(IDLE_S, 3 * stream.chunk_s):
                 yield from self._close(self._holding.pop(key))
-            if key not in self._holding and silent_s > FORGET_S:
+        for key, stream in list(self._streams.items()):
+            if now_s - stream.heard_s > FORGET_S and key not in self._holding:
                 del self._streams[key]
 
     def _close(self, stream: _Stream) -> Iterator[Run]:

@@ -1,6 +1,7 @@
 """`spallwatch serve fusion`: Faust shares out the partitions, streams them and keeps the table."""
 
 import asyncio
+import logging
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -8,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 import faust
+from google.protobuf.message import DecodeError
 
 from spallwatch.v1.fusion_pb2 import FusionSnapshot
 from spallwatch_services.fusion.partitions import Partition
@@ -16,6 +18,8 @@ from spallwatch_services.runtime.records import MAX_RECORD_BYTES, Record
 from spallwatch_services.runtime.settings import Settings
 from spallwatch_services.runtime.topics import FINDINGS
 from spallwatch_services.runtime.worker import COMMIT_EVERY_S, GATHER_S, SESSION_S
+
+log = logging.getLogger(__name__)
 
 _BUFFERED_RECORDS = 2000
 
@@ -133,7 +137,7 @@ class Host:
         """Go on from the table's snapshot of each partition, unless this worker is further."""
         kept, self._partitions = self._partitions, {}
         for number in owned:
-            snapshot = self._table.data.get(_key(number)) or b""
+            snapshot = _readable(self._table.data.get(_key(number)) or b"")
             partition = kept.get(number)
             if (
                 not partition
@@ -156,6 +160,16 @@ class Host:
             snapshot = self._table.data[_key(number)] = self._partitions[number].snapshot()
             sends.append(self._table.send_changelog(number, _key(number), snapshot))
         await asyncio.gather(*sends)
+
+
+def _readable(snapshot: bytes) -> bytes:
+    """Without a snapshot, the state is made again from all that the topic of findings holds."""
+    try:
+        FusionSnapshot.FromString(snapshot)
+    except DecodeError:
+        log.error("a snapshot cannot be read: starting from the oldest finding")
+        return b""
+    return snapshot
 
 
 def _key(partition: int) -> bytes:

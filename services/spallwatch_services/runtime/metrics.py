@@ -9,6 +9,8 @@ from prometheus_client import Counter, Gauge, Histogram
 from spallwatch.v1.diagnosis_pb2 import Diagnosis
 from spallwatch_services.runtime.stage import Message
 
+LATENCY_BUCKETS_S = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2, 5, 10, 20, 60, 300)
+
 CONSUMED = Counter("spallwatch_consumed", "Messages handled", ["type"])
 PRODUCED = Counter("spallwatch_produced", "Messages that the broker has taken", ["type"])
 DEAD_LETTERS = Counter("spallwatch_dead_letters", "Records that could not be used")
@@ -18,7 +20,7 @@ LAG = Gauge("spallwatch_lag_records", "Records that the service's group has yet 
 LATENCY = Histogram(
     "spallwatch_latency_seconds",
     "From a capture reaching the broker to this service having stored or published its diagnosis",
-    buckets=(0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2, 5, 10, 20, 60, 300),
+    buckets=LATENCY_BUCKETS_S,
 )
 
 

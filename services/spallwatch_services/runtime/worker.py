@@ -69,7 +69,10 @@ class Worker(ConsumerRebalanceListener):
     def run(self) -> None:
         """Blocks until the bus is stopping, then finishes its batch, commits and leaves."""
         with closing(self.consumer):
-            self.consumer.subscribe([self.bus.settings.topic(self.topic)], listener=self)
+            name = self.bus.settings.topic(self.topic)
+            self.consumer.subscribe([name], listener=self)
+            # Else the first assignment may be made without the topic's metadata, and be empty.
+            self.consumer.partitions_for_topic(name)
             while not self.bus.stopping.is_set():
                 self.bus.health.loop_turned()
                 records = self._poll()
@@ -78,7 +81,7 @@ class Worker(ConsumerRebalanceListener):
                     break
                 if records:
                     time.sleep(max(0, began + GATHER_S - time.monotonic()))
-            self._commit(wait=True)
+            self.commit(wait=True)
 
     def step(self, records: Sequence[Record]) -> bool:
         """The order that loses nothing. False if the bus stopped before the batch was done."""
@@ -92,7 +95,7 @@ class Worker(ConsumerRebalanceListener):
         # 3. Only then commit.
         self.mark_done(records)
         if time.monotonic() - self._committed_at > COMMIT_EVERY_S:
-            self._commit(wait=False)
+            self.commit(wait=False)
         return True
 
     def admit(self, records: list[Record]) -> list[Record]:
@@ -137,7 +140,7 @@ class Worker(ConsumerRebalanceListener):
                 if self.bus.stopping.wait(1):
                     return None
 
-    def _commit(self, *, wait: bool) -> None:
+    def commit(self, *, wait: bool) -> None:
         """A commit that fails, as it does in a rebalance, costs only a repeat."""
         self._committed_at = time.monotonic()
         if not self._done or self._done_in != self.generation:

@@ -1,0 +1,117 @@
+"""Continuous sensors through the seven services on Kafka, against the stages in one process."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from spallwatch.v1.transport_pb2 import Capture
+from spallwatch_services.local.stages import Stages
+from spallwatch_services.runtime.intake import capture_message
+from spallwatch_services.runtime.metrics import LATENCY_BUCKETS_S
+from spallwatch_services.runtime.serving import open_bus
+from spallwatch_services.runtime.stage import Message
+from spallwatch_services.runtime.topics import CAPTURES
+from tools.chaos.rig import Rig, running_rig
+from tools.kafka import load
+from tools.kafka.cluster import wait_for
+
+RATE_HZ, WINDOW_S = 25_600, 2
+POINTS_A_MACHINE = 4
+SENDS_A_SECOND = 20
+
+
+def chunks(sensors: int, start_s: int) -> Iterator[Capture]:
+    """A second of each sensor in turn. Half start a second late, so that windows end evenly."""
+    rng, source = np.random.default_rng(start_s), load.signal("", 30, rate_hz=RATE_HZ)
+    for second in range(10**9):
+        for sensor in range(0, sensors, 1 if second else 2):
+            first = rng.integers(len(source) - RATE_HZ)
+            machine, point = divmod(sensor, POINTS_A_MACHINE)
+            yield load.capture(
+                f"machine-{sensors}-{machine}",
+                start_s + second,
+                source[first : first + RATE_HZ],
+                point=f"point-{point}",
+                rate_hz=RATE_HZ,
+                stream=True,
+            )
+
+
+def one_process_ms(sensors: int) -> float:
+    """CPU a window, in batches as large as one second of the load."""
+    stages, source, spent_s, windows = Stages(None, {}), chunks(sensors, 1_600_000_000), 0.0, 0
+    for second in range(14):
+        batch = [Message(CAPTURES, one.facts.machine, one) for one in islice(source, sensors)]
+        began = time.process_time()
+        given = stages.run(batch)
+        if second >= 4:
+            spent_s += time.process_time() - began
+            windows += sum(message.topic.name == "windows" for message in given)
+    return 1000 * spent_s / windows
+
+
+def _cpu_s(rig: Rig) -> dict[str, float]:
+    processes = {one.service: psutil.Process(one.process.pid) for one in rig.cluster.replicas}
+    if broker := getattr(rig.broker, "process", None):
+        processes["broker"] = psutil.Process(broker.pid)
+    return {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
+
+
+def _stored(rig: Rig) -> np.ndarray:
+    """How many diagnoses were stored within each latency, and at all."""
+    limits = [*(str(float(limit)) for limit in LATENCY_BUCKETS_S), "+Inf"]
+    buckets = rig.cluster["gateway"].samples("spallwatch_latency_seconds_bucket")
+    return np.array([next(s.value for s in buckets if s.labels["le"] == le) for le in limits])
+
+
+def under_load(rig: Rig, sensors: int, seconds: int) -> tuple[dict[str, float], float, float]:
+    """CPU a window by process in ms, the share of the load that was stored, and p99 latency."""
+    source, warm_up = chunks(sensors, int(time.time())), 6 * SENDS_A_SECOND
+    with open_bus("benchmark", rig.cluster.settings) as bus:
+        began = time.monotonic()
+        for send in range(warm_up + seconds * SENDS_A_SECOND):
+            if send == warm_up:
+                cpu_s, stored, since = _cpu_s(rig), _stored(rig), time.monotonic()
+            time.sleep(max(0, began + send / SENDS_A_SECOND - time.monotonic()))
+            due = (send + 1) * sensors // SENDS_A_SECOND - send * sensors // SENDS_A_SECOND
+            bus.send(map(capture_message, islice(source, due)))
+    stored, offered = _stored(rig) - stored, (time.monotonic() - since) * sensors / WINDOW_S
+    cpu_ms = {name: 1000 * (now - cpu_s[name]) / stored[-1] for name, now in _cpu_s(rig).items()}
+    p99_s = [*LATENCY_BUCKETS_S, np.inf][int(np.searchsorted(stored, 0.99 * stored[-1]))]
+    # The streams' last chunks are passed on once they have been silent for a while.
+    time.sleep(13)
+    wait_for(rig.canaries)
+    return cpu_ms, stored[-1] / offered, p99_s
+
+
+def main(sensors: int = 200, seconds: int = 30) -> int:
+    alone_ms = one_process_ms(sensors)
+    with tempfile.TemporaryDirectory() as logs, running_rig(Path(logs), partitions=12) as rig:
+        rig.canaries()
+        runs = {count: under_load(rig, count, seconds) for count in (sensors // 2, sensors)}
+    alone_ms = min(alone_ms, one_process_ms(sensors))
+    print(f"| CPU a window, ms | {' | '.join(f'{count} sensors' for count in runs)} |")
+    print("|---|--:|--:|")
+    together = [sum(cpu.values()) - cpu.get("broker", 0) for cpu, _, _ in runs.values()]
+    rows = {name: [f"{cpu[name]:.2f}" for cpu, _, _ in runs.values()] for name in runs[sensors][0]}
+    rows["seven services"] = [f"{ms:.2f}" for ms in together]
+    rows["the stages in one process"] = [f"{alone_ms:.2f}"] * 2
+    rows["ratio"] = [f"{ms / alone_ms:.2f}" for ms in together]
+    rows["share of the load stored in time"] = [f"{share:.0%}" for _, share, _ in runs.values()]
+    rows["p99 from broker to database"] = [f"under {p99:g} s" for _, _, p99 in runs.values()]
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")
+    return int(runs[sensors][1] < 0.97 or runs[sensors // 2][2] > 0.5)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sensors", type=int, default=200)
+    parser.add_argument("--seconds", type=int, default=30)
+    raise SystemExit(main(**vars(parser.parse_args())))
