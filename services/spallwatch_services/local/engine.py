@@ -124,12 +124,9 @@ class Engine:
         def windows_of(message: Message) -> list[Window]:
             return [w for _, w in sorted(windows[message.value.capture.capture_id].items())]
 
-        taken = max(self._inbox.taken, *(message.offset for message in batch))
-        with self._database.writing() as connection:
+        with self._inbox.settling(batch, self._stages.held()) as connection:
             results.record(connection, [m for m in given if m.topic is topics.RESULTS], windows_of)
             self._table.save(connection)
-            self._inbox.settle(connection, taken, self._stages.held())
-        self._inbox.taken = taken
 
     def _store_rejection(self, message: Message) -> None:
         with self._database.writing() as connection:

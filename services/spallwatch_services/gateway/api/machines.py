@@ -13,7 +13,7 @@ from spallwatch.v1.plant_pb2 import Alarm, MachineStatus
 from spallwatch_services.gateway.api.context import Call
 from spallwatch_services.gateway.errors import not_found
 from spallwatch_services.gateway.store import paging
-from spallwatch_services.gateway.store.results import statuses_of, urgency
+from spallwatch_services.gateway.store.statuses import of_machines, urgency
 from spallwatch_services.gateway.store.tables import alarms, statuses
 
 _VERSION = importlib.metadata.version("spallwatch")
@@ -50,7 +50,7 @@ def list_machines(call: Call, request: api.ListMachinesRequest) -> api.ListMachi
     keys = sorted((-briefs.get(name, _UNHEARD)[0] * request.worst_first, name) for name in names)
     start = bisect.bisect(keys, paging.key_of(request.page_token)) if request.page_token else 0
     names = [name for _, name in keys[start : start + paging.page_size(request.page_size)]]
-    stored = call.read(lambda connection: statuses_of(connection, names))
+    stored = call.read(lambda connection: of_machines(connection, names))
     response = api.ListMachinesResponse(total_size=len(keys))
     for name in names:
         _describe(response.machines.add(), machines[name], stored.get(name))
@@ -63,7 +63,7 @@ def list_machines(call: Call, request: api.ListMachinesRequest) -> api.ListMachi
 def get_machine(call: Call, request: api.GetMachineRequest) -> api.Machine:
     if not (machine := _machines(call).get(request.machine)):
         raise not_found("machine", request.machine)
-    stored = call.read(lambda connection: statuses_of(connection, [machine.machine]))
+    stored = call.read(lambda connection: of_machines(connection, [machine.machine]))
     return _describe(api.Machine(), machine, stored.get(machine.machine))
 
 

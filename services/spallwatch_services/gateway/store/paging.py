@@ -35,12 +35,12 @@ def key_of(token: str) -> Key:
     raise InputError("page_token is not the next_page_token of an earlier page")
 
 
-def count_that_fit(sizes: Sequence[int]) -> int:
-    """How many leading items make a page: at least one, and within `MAX_PAGE_BYTES` if more."""
+def count_that_fit(sizes: Sequence[int], limit: int = MAX_PAGE_BYTES) -> int:
+    """How many leading items to take: at least one, and within `limit` bytes if more."""
     total = 0
     for count, size in enumerate(sizes):
         total += size
-        if count and total > MAX_PAGE_BYTES:
+        if count and total > limit:
             return count
     return len(sizes)
 

@@ -8,33 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 from google.protobuf.message import Message as Proto
 
-from spallwatch.v1 import diagnosis_pb2 as states
 from spallwatch.v1.diagnosis_pb2 import Diagnosis, Window
-from spallwatch.v1.plant_pb2 import MachineStatus, MonitorUpdate
+from spallwatch.v1.plant_pb2 import MonitorUpdate
 from spallwatch.v1.transport_pb2 import Gap, Rejection
-from spallwatch_services.gateway.store import events, tables, waveforms
+from spallwatch_services.gateway.store import events, statuses, tables, waveforms
 from spallwatch_services.gateway.store.database import check_storable, upsert
 from spallwatch_services.runtime.stage import Message
-
-_CALMEST_FIRST = (
-    states.STATE_NORMAL,
-    states.STATE_STOPPED,
-    states.STATE_UNSPECIFIED,
-    states.STATE_CANNOT_ASSESS,
-    states.STATE_STALE,
-    states.STATE_SENSOR_FAULT,
-    states.STATE_UNKNOWN,
-    states.STATE_FAULT,
-)
-_SET_BASELINE = tables.diagnoses.update().where(
-    *(
-        tables.diagnoses.c[name] == sa.bindparam(f"at_{name}")
-        for name in ("machine", "point", "channel", "time")
-    )
-)
-_STATUSES = sa.select(tables.statuses.c.id, tables.statuses.c.message).where(
-    tables.statuses.c.id.in_(sa.bindparam("machines"))
-)
 
 
 def record(
@@ -64,7 +43,7 @@ def record(
     upsert(connection, tables.diagnoses, [diagnosis_row(d) for d in diagnoses])
     upsert(connection, tables.rejections, [_rejection_row(r) for r in of_type[Rejection]])
     upsert(connection, tables.gaps, [_gap_row(gap) for gap in of_type[Gap]])
-    _record_statuses(connection, [u.status for u in updates if u.status.machine])
+    statuses.record(connection, [m for m in messages if isinstance(m.value, MonitorUpdate)])
     upsert(connection, tables.outcomes, [_outcome_row(u) for u in updates if u.HasField("outcome")])
     events.append(connection, alarm_events)
     waveforms.keep(
@@ -73,19 +52,6 @@ def record(
         {event.alarm.capture_id for event in alarm_events},
         lambda capture_id: b"".join(w.samples for w in windows_of(carriers[capture_id])),
     )
-
-
-def statuses_of(connection: sa.Connection, machines: Sequence[str]) -> dict[str, MachineStatus]:
-    stored = connection.execute(_STATUSES, {"machines": machines}).all()
-    return {machine: MachineStatus.FromString(message) for machine, message in stored}
-
-
-def urgency(status: MachineStatus) -> int:
-    """Higher is worse: by the severity of its alarms, then by its state."""
-    if status.out_of_service:
-        return -1
-    state = status.state if status.state in _CALMEST_FIRST else states.STATE_UNSPECIFIED
-    return min(max(status.severity, 0), 9) * 10 + _CALMEST_FIRST.index(state)
 
 
 def diagnosis_row(diagnosis: Diagnosis) -> dict[str, Any]:
@@ -98,44 +64,6 @@ def diagnosis_row(diagnosis: Diagnosis) -> dict[str, Any]:
         "level": levels.high_band_rms or None,
         "velocity_rms_mm_s": _optional(levels, "velocity_rms_mm_s"),
         "rpm": levels.rpm or _optional(facts, "rpm"),
-    }
-
-
-def _record_statuses(connection: sa.Connection, statuses: Sequence[MachineStatus]) -> None:
-    """Replace each machine's status, and note each new baseline on the diagnosis it was for."""
-    if not statuses:
-        return
-    latest = statuses_of(connection, list({status.machine for status in statuses}))
-    baselines = []
-    for status in statuses:
-        before = {p.point: p.trends for p in latest.get(status.machine, MachineStatus()).points}
-        latest[status.machine] = status
-        baselines += [
-            {
-                "at_machine": status.machine,
-                "at_point": point.point,
-                "at_channel": trend.channel,
-                "at_time": point.time.ToMicroseconds(),
-                "baseline_level": trend.baseline_level,
-                "limit_level": _optional(trend, "limit_level"),
-            }
-            for point in status.points
-            for trend in point.trends
-            if trend.HasField("baseline_level") and trend not in before.get(point.point, ())
-        ]
-    if baselines:
-        connection.execute(_SET_BASELINE, baselines)
-    upsert(connection, tables.statuses, [_status_row(status) for status in latest.values()])
-
-
-def _status_row(status: MachineStatus) -> dict[str, Any]:
-    return {
-        "id": status.machine,
-        "urgency": urgency(status),
-        "point_states": bytes(
-            p.state for p in status.points if p.state and p.state in _CALMEST_FIRST
-        ),
-        "message": status.SerializeToString(),
     }
 
 

@@ -85,6 +85,8 @@ statuses = Table(
     metadata,
     Column("id", Text, primary_key=True),
     *_required(Integer, "urgency"),
+    # Fusion's clock, by which an update that comes again after a later one is told.
+    *_required(BigInteger, "as_of"),
     # A byte for each point that has a state.
     *_required(LargeBinary, "point_states"),
     *_required(LargeBinary, "message"),

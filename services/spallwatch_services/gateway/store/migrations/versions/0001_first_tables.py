@@ -60,7 +60,7 @@ def upgrade() -> None:
     if op.get_bind().dialect.name == "postgresql":
         # Vibration does not compress, and trying costs more than storing it.
         op.execute("ALTER TABLE waveforms ALTER samples SET STORAGE EXTERNAL")
-    _create("statuses", {}, urgency=INT, point_states=BLOB, message=BLOB)
+    _create("statuses", {}, urgency=INT, as_of=BIG, point_states=BLOB, message=BLOB)
     _create(
         "alarm_events",
         {"alarm": "alarm_id", "capture": "capture_id"},

@@ -1,0 +1,218 @@
+"""Each call of the API with 2,000 points and a million diagnoses stored.
+
+    python -m benchmarks.api [sqlite|postgresql]... [--diagnoses N]
+
+A call's time is from a client to a gateway in another process and back. The bound is a ratio to
+the same call on a store a hundred times smaller, measured in turns in the same run.
+"""
+
+import argparse
+import contextlib
+import hashlib
+import http.client
+import json
+import multiprocessing
+import random
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from spallwatch.captures import pack
+from spallwatch.monitor.machine import Monitor
+from spallwatch.pipeline import diagnose_capture
+from spallwatch.plant.assets import Plant
+from spallwatch.plant.loading import parse_plant
+from spallwatch.v1.diagnosis_pb2 import Diagnosis, Window
+from spallwatch.v1.plant_pb2 import Alarm, MonitorState, MonitorUpdate
+from spallwatch.v1.transport_pb2 import Gap, Rejection
+from spallwatch_services.gateway.server import serving
+from spallwatch_services.gateway.settings import GatewaySettings
+from spallwatch_services.gateway.store import results, tables
+from spallwatch_services.gateway.store.database import Database
+from spallwatch_services.gateway.store.paging import token_of
+from spallwatch_services.gateway.store.schema import migrate
+from spallwatch_services.runtime.stage import Message
+from spallwatch_services.runtime.topics import RESULTS
+from tests.fixtures.local_plant import START_S, Client, capture, vibration
+from tests.fixtures.postgres import running_postgres
+
+MACHINES, POINTS = 500, 4
+TARGET_P99_MS = 50
+# A hundred times the history may make a call's median this many times slower.
+MOST_GROWTH = 3.0
+REPEATS = 200
+
+
+def plant() -> Plant:
+    points = [{"point": f"p{n}", "name": f"Bearing {n}"} for n in range(POINTS)]
+    machines = [
+        {"machine": f"m{n}", "name": f"Pump {n}", "area": f"Line {n % 20}", "points": points}
+        for n in range(MACHINES)
+    ]
+    defaults = {"bearing": "6205", "unit": "g", "rpm": 1800, "iso_class": "group2-rigid"}
+    return parse_plant({"name": "Benchmark", "defaults": defaults, "machines": machines})
+
+
+def name_of(number: int) -> str:
+    return hashlib.sha256(b"%d" % number).hexdigest()[:24]
+
+
+def hourly(count: int) -> Iterator[Diagnosis]:
+    """A real diagnosis under ever new names, for each point each hour. One in 97 is a fault."""
+    facts, _ = plant().point("m0", "p0").admit(capture(0).facts, vibration(0))
+    healthy, faulty = (diagnose_capture(facts, vibration(0, fault)) for fault in (None, "outer"))
+    for number in range(count):
+        hour, place = divmod(number, MACHINES * POINTS)
+        diagnosis = Diagnosis()
+        diagnosis.CopyFrom(healthy if number % 97 else faulty)
+        facts = diagnosis.capture
+        facts.capture_id, facts.time.seconds = name_of(number), START_S + 3600 * hour + place
+        facts.machine, facts.point = f"m{place // POINTS}", f"p{place % POINTS}"
+        diagnosis.levels.rms *= 1 + hour * 1e-4
+        yield diagnosis
+
+
+def other_results(count: int) -> Iterator[Any]:
+    """Every machine's status from the monitor, and an alarm, rejection and gap per 100 captures."""
+    machines, states = plant().machines, [MonitorState() for _ in range(MACHINES)]
+    for number, diagnosis in enumerate(hourly(12 * MACHINES * POINTS)):
+        index = number // POINTS % MACHINES
+        monitor = Monitor(machines[f"m{index}"], states[index])
+        update = monitor.observe(diagnosis, diagnosis.capture.time.seconds)
+        if number >= 11 * MACHINES * POINTS:
+            yield update
+    for n in range(count // 100):
+        machine, when = f"m{n % MACHINES}", {"seconds": START_S + n}
+        alarm = Alarm(alarm_id=name_of(n), machine=machine, point="p0", opened_at=when)
+        alarm.status = Alarm.STATUS_CLOSED if n % 20 else Alarm.STATUS_OPEN
+        alarm.kind, alarm.reason = Alarm.KIND_BEARING, "outer damage in 3 of the last 12 captures"
+        yield MonitorUpdate(events=[{"event_id": name_of(n), "alarm": alarm}])
+        yield Rejection(rejection_id=name_of(n), machine=machine, rejected_at=when, reason="x" * 80)
+        yield Gap(machine=machine, point="p0", start=when, end=when)
+
+
+def fill(url: str, count: int) -> None:
+    with contextlib.closing(Database(url)) as database:
+        migrate(database)
+        rows = map(results.diagnosis_row, hourly(count))
+        while batch := [row for _, row in zip(range(20_000), rows, strict=False)]:
+            with database.writing() as connection:
+                connection.execute(tables.diagnoses.insert(), batch)
+        waveform = [Window(samples=pack(vibration(0)))]
+        messages = [Message(RESULTS, "", value) for value in [*hourly(20), *other_results(count)]]
+        with database.writing() as connection:
+            for start in range(0, len(messages), 1000):
+                results.record(connection, messages[start : start + 1000], lambda _: waveform)
+            if url.startswith("postgresql"):
+                # As autovacuum would have done while the table grew.
+                connection.execute(sa.text("ANALYZE"))
+
+
+def serve(url: str, pipe: Connection) -> None:
+    settings = GatewaySettings.load(http_port=0, grpc_port=0)
+    with serving(settings, Database(url), lambda _: None, plant()) as addresses:
+        pipe.send(addresses)
+        pipe.recv()
+
+
+@contextlib.contextmanager
+def gateway(url: str, count: int) -> Iterator[dict[str, Callable[[str, dict], Any]]]:
+    """A way to call it by each interface."""
+    fill(url, count)
+    here, there = multiprocessing.Pipe()
+    process = multiprocessing.get_context("spawn").Process(target=serve, args=(url, there))
+    process.start()
+    try:
+        addresses = here.recv()
+        client = Client(addresses.grpc_address)
+        web = http.client.HTTPConnection(addresses.http_url.removeprefix("http://"))
+
+        def over_http(name: str, request: dict) -> None:
+            headers = {"Content-Type": "application/json"}
+            web.request("POST", f"/api/v1/{name}", json.dumps(request).encode(), headers)
+            response = web.getresponse()
+            if (response.read() and response.status) != 200:
+                raise RuntimeError(f"{name} answered {response.status}")
+
+        yield {"gRPC": lambda name, request: getattr(client, name)(**request), "HTTP": over_http}
+    finally:
+        process.kill()
+
+
+def requests(rng: random.Random, count: int) -> dict[str, dict]:
+    """By the call's name and a remark."""
+    machine = {"machine": f"m{rng.randrange(MACHINES)}"}
+    point = machine | {"point": f"p{rng.randrange(POINTS)}"}
+    deep_s = START_S + rng.randrange(3600, 3600 * count // (MACHINES * POINTS))
+    return {
+        "GetPlant": {},
+        "ListMachines": {},
+        "ListMachines worst first, searched": {"worst_first": True, "search": "pump 1"},
+        "GetMachine": machine,
+        "ListDiagnoses": {},
+        "ListDiagnoses any page": {"page_token": token_of((deep_s * 10**6, ""))},
+        "ListDiagnoses faults": {"state": "STATE_FAULT"},
+        "ListDiagnoses of a point": point,
+        "ListDiagnoses faults of a machine": machine | {"state": "STATE_FAULT"},
+        "ListTrend whole history": point | {"page_size": 1000},
+        "GetEvidence": {"capture_id": name_of(rng.randrange(20))},
+        "ListAlarms": {},
+        "ListAlarms active": {"active_only": True},
+        "GetAlarm": {"alarm_id": name_of(rng.randrange(count // 100))},
+        "ListRejections": {},
+        "ListGaps": {},
+        "ListCases": {},
+    }
+
+
+def measure(kind: str, new_url: Callable[[], str], count: int) -> bool:
+    rng, small_count = random.Random(0), max(count // 100, 2 * MACHINES * POINTS)
+    print(f"\n{kind}, {count:,} diagnoses; median / p99 of {REPEATS} calls, in ms\n")
+    print(f"| Call | gRPC | HTTP | gRPC median over that with {small_count:,} |\n|---|---|---|---|")
+    passed = True
+    with gateway(new_url(), count) as large, gateway(new_url(), small_count) as small:
+        ways = [(large["gRPC"], count), (large["HTTP"], count), (small["gRPC"], small_count)]
+        for title in requests(rng, count):
+            times_ms = np.zeros((1 + REPEATS, len(ways)))
+            for repeat, way in np.ndindex(times_ms.shape):
+                call, stored = ways[way]
+                request, began = requests(rng, stored)[title], time.perf_counter()
+                call(title.split()[0], request)
+                times_ms[repeat, way] = 1000 * (time.perf_counter() - began)
+            median, p99 = np.percentile(times_ms[1:], [50, 99], axis=0)
+            growth = median[0] / median[2]
+            # These pages are nearly empty in the small store, so they must grow.
+            passed &= growth <= MOST_GROWTH or " of a " in title or "history" in title
+            cells = [
+                f"{median[n]:.1f} / {p99[n]:.1f}{' !' * bool(p99[n] > TARGET_P99_MS)}"
+                for n in (0, 1)
+            ]
+            print(f"| {title} | {' | '.join(cells)} | {growth:.1f} |", flush=True)
+    return passed
+
+
+def main(kinds: tuple[str, ...] = ("sqlite", "postgresql"), count: int = 1_000_000) -> int:
+    passed = True
+    if "sqlite" in kinds:
+        with tempfile.TemporaryDirectory() as folder:
+            passed &= measure(
+                "SQLite", lambda: f"sqlite:///{tempfile.mkdtemp(dir=folder)}/db", count
+            )
+    if "postgresql" in kinds:
+        with running_postgres() as server:
+            passed &= measure("PostgreSQL", server.new_database, count)
+    print(f"\n! marks a p99 over {TARGET_P99_MS} ms.")
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("kinds", nargs="*", default=("sqlite", "postgresql"))
+    parser.add_argument("--diagnoses", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    raise SystemExit(main(arguments.kinds, arguments.diagnoses))
