@@ -1,0 +1,29 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: acquisition
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: acquisition}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: acquisition}
+    spec:
+      containers:
+        - name: spallwatch
+          args: [serve, acquisition]
+          env:
+            - name: SPALLWATCH_MQTT_PASSWORD
+              valueFrom: {secretKeyRef: {name: spallwatch, key: mqtt-password, optional: true}}
+          resources:
+            requests: {cpu: 100m, memory: 300Mi}
+            limits: {memory: 1Gi}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: acquisition
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/component: acquisition}

@@ -1,0 +1,8 @@
+apiVersion: keda.sh/v1alpha1
+kind: TriggerAuthentication
+metadata:
+  name: kafka
+spec:
+  secretTargetRef:
+    - {parameter: username, name: spallwatch, key: kafka-username}
+    - {parameter: password, name: spallwatch, key: kafka-password}

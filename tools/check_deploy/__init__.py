@@ -1,0 +1,1 @@
+"""`make check-deploy`: validates the Compose file and the Kubernetes manifests."""
