@@ -24,20 +24,20 @@ IDLE_DB = 12.0
 
 LEVEL, KURTOSIS, UNKNOWN = "level", "kurtosis", "unknown"
 
-_DEVIATIONS = 3.0
+_DEVIATIONS = 2.5
 _LEAST_MARGIN_DB = {LEVEL: 1.5, KURTOSIS: 1.5}
-_LEAST_LINE_MARGIN_DB = 3.0
+_LEAST_LINE_MARGIN_DB = 3.5
 _MAD_TO_DEVIATION = 1.4826
 # The level goes with a power of speed between 0 and 2: this, give or take as much again.
 _SPEED_EXPONENT = 1.0
 
 
 def measures_db(levels: Levels) -> dict[str, float]:
-    """The level, the kurtosis, each fault's line and the unexplained line, all in dB."""
+    """The level, the kurtosis, each fault's line and the strongest line of any kind, in dB."""
     return {
         LEVEL: 20 * math.log10(max(levels.high_band_rms, 1e-30)),
         KURTOSIS: 10 * math.log10(max(levels.kurtosis, 1.0)),
-        UNKNOWN: levels.unexplained_db,
+        UNKNOWN: max([levels.unexplained_db, *levels.line_db.values()]),
         **levels.line_db,
     }
 
@@ -49,9 +49,6 @@ class Reference:
     baseline: Baseline
     speed_db: float
 
-    def knows(self, name: str) -> bool:
-        return name in self.baseline.measures
-
     def usual_db(self, name: str) -> float:
         shift = _SPEED_EXPONENT * self.speed_db if name == LEVEL else 0.0
         return self.baseline.measures[name].median + shift
@@ -62,8 +59,10 @@ class Reference:
         return _SPEED_EXPONENT * max(0.0, abs(self.speed_db) - BAND_DB)
 
     def margin_db(self, name: str) -> float:
+        """The top of the usual scatter. It is wider while few captures show what that is."""
         least = _LEAST_MARGIN_DB.get(name, _LEAST_LINE_MARGIN_DB)
-        return max(least, _DEVIATIONS * self.baseline.measures[name].deviation) + self.doubt_db
+        scatter_db = max(least, _DEVIATIONS * self.baseline.measures[name].deviation)
+        return scatter_db * (1 + 2 / self.baseline.captures) + self.doubt_db
 
     def sure_rise_db(self, measures: Mapping[str, float]) -> float:
         """The level over the usual one, less what the difference in speed could explain."""
@@ -73,8 +72,11 @@ class Reference:
     def is_idle(self, measures: Mapping[str, float]) -> bool:
         return self.sure_rise_db(measures) < -IDLE_DB
 
-    def exceeded(self, name: str, measures: Mapping[str, float]) -> bool:
-        return self.knows(name) and measures[name] - self.usual_db(name) > self.margin_db(name)
+    def margins_over(self, name: str, measures: Mapping[str, float]) -> float:
+        """How far a measure lies over the usual, in margins: above 1 it has left the baseline."""
+        if name not in self.baseline.measures:
+            return 0.0
+        return (measures[name] - self.usual_db(name)) / self.margin_db(name)
 
     def is_usual(self, name: str) -> bool:
         """Whether the detectors gave this name to a fair share of the baseline's captures."""

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from spallwatch.monitor.baseline import KURTOSIS, LEVEL, UNKNOWN, Reference
 from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_UNKNOWN, Diagnosis
 
-# Weights add up to 1 in two, three and five captures.
-STRONG, FAIR, WEAK = 0.5, 0.34, 0.2
+# Weights add up to 1 in two, three, five and seven captures. The last is for what has no line
+# to show, since knocks, process noise and a sensor's glitches look the same for a while.
+STRONG, FAIR, WEAK, FAINT = 0.5, 0.34, 0.2, 0.145
 AGAINST = -0.25
 
-# A line this far over the floor is damage, whatever the point's history.
-CLEAR_LINE_DB = 18.0
+# A line this far over the floor is damage, whatever the point's history. Healthy machines have
+# stronger lines of their own than at their bearings' rates.
+CLEAR_LINE_DB, CLEAR_UNKNOWN_DB = 16.0, 21.0
 # A doubled level.
 HIGH_RISE_DB = 6.0
 # Late damage smears the lines, and the detectors may then see nothing but this.
@@ -40,44 +42,61 @@ def names_of(diagnosis: Diagnosis) -> list[str]:
 def weigh(
     diagnosis: Diagnosis, measures: Mapping[str, float], reference: Reference | None
 ) -> Evidence:
-    rise_db = reference.sure_rise_db(measures) if reference else 0.0
-    weights = {
-        name: weight
-        for name in names_of(diagnosis)
-        if (weight := _weigh_name(name, diagnosis, measures, reference, rise_db))
-    }
-    if weights:
+    capture = _Capture(diagnosis, measures, reference)
+    if weights := {name: weight for name in names_of(diagnosis) if (weight := capture.weigh(name))}:
         line_db = max(measures.get(name, measures[UNKNOWN]) for name in weights)
         return Evidence(max(weights.values()), tuple(n for n in weights if n != UNKNOWN), line_db)
-    if reference and reference.exceeded(LEVEL, measures):
-        suspect = bool(names_of(diagnosis)) or reference.exceeded(KURTOSIS, measures)
-        if rise_db >= (HIGH_RISE_DB if suspect else SMEARED_RISE_DB):
-            return Evidence(FAIR if suspect and rise_db >= SMEARED_RISE_DB else WEAK)
-    return Evidence(AGAINST)
+    suspect = names_of(diagnosis) or capture.over(KURTOSIS) > 1
+    smeared = capture.louder_by(HIGH_RISE_DB if suspect else SMEARED_RISE_DB)
+    if smeared:
+        return Evidence(FAINT)
+    return Evidence(0.0 if capture.doubtful() else AGAINST)
 
 
-def _weigh_name(
-    name: str,
-    diagnosis: Diagnosis,
-    measures: Mapping[str, float],
-    reference: Reference | None,
-    rise_db: float,
-) -> float:
-    louder = reference is not None and reference.exceeded(LEVEL, measures)
-    new = reference is None or not reference.is_usual(name)
-    high = louder and rise_db >= HIGH_RISE_DB
-    if name not in measures:
-        # A name from the user's own model or teaching has no line to check it by.
-        taught = any(verdict.HasField("taught") for verdict in diagnosis.verdicts)
-        sure = taught or (diagnosis.confidence >= _SURE and not diagnosis.dissenting_detectors)
-        return FAIR if high or (new and (sure or louder)) else 0.0
-    clear = measures[name] >= CLEAR_LINE_DB
-    risen = reference is not None and reference.exceeded(name, measures)
-    if name == UNKNOWN:
-        # Knocks and process noise look like this too, so it takes longer to believe.
-        if clear or risen or (new and louder):
-            return FAIR if high else WEAK
-        return 0.0
-    if clear or risen:
-        return STRONG if high else FAIR
-    return WEAK if new and louder else 0.0
+@dataclass(frozen=True)
+class _Capture:
+    diagnosis: Diagnosis
+    measures: Mapping[str, float]
+    reference: Reference | None
+
+    def over(self, name: str) -> float:
+        return self.reference.margins_over(name, self.measures) if self.reference else 0.0
+
+    def louder_by(self, least_db: float) -> bool:
+        """Only at the baseline's own speed: at another, a tone may have met a resonance."""
+        reference = self.reference
+        if not reference or reference.doubt_db or self.over(LEVEL) <= 1:
+            return False
+        return reference.sure_rise_db(self.measures) >= least_db
+
+    def weigh(self, name: str) -> float:
+        """Of the detectors' word that the damage is `name`; 0 if nothing bears it out."""
+        new = not (self.reference and self.reference.is_usual(name))
+        high, changed = self.louder_by(HIGH_RISE_DB), new and self.louder_by(0)
+        if name not in self.measures:
+            # A name from the user's own model or teaching has no line to check it by.
+            return FAIR if high or changed or (new and self._sure()) else 0.0
+        height_db, line = self.measures[name], self.over(name)
+        if name == UNKNOWN:
+            if height_db >= CLEAR_UNKNOWN_DB or (high and line > 1 and height_db >= CLEAR_LINE_DB):
+                return FAIR
+            return WEAK if line > 1 else FAINT * changed
+        if height_db >= CLEAR_LINE_DB or line > 1:
+            return STRONG if high else FAIR
+        # Early damage lifts the line and the level together, each by less than its margin.
+        together = line > 2 / 3 and self.over(LEVEL) > 1 / 3
+        return WEAK if together or (new and high) else FAINT * changed
+
+    def doubtful(self) -> bool:
+        """Neither evidence nor fit to learn, because slow damage begins like this."""
+        if not self.reference or self.reference.doubt_db:
+            return self.over(UNKNOWN) > 1
+        lines = [self.over(name) for name in names_of(self.diagnosis) if name in self.measures]
+        line = max(lines, default=0.0)
+        return self.over(UNKNOWN) > 1 or line > 2 / 3 or (line > 0 and self.over(LEVEL) > 1 / 3)
+
+    def _sure(self) -> bool:
+        diagnosis = self.diagnosis
+        if any(verdict.HasField("taught") for verdict in diagnosis.verdicts):
+            return True
+        return diagnosis.confidence >= _SURE and not diagnosis.dissenting_detectors

@@ -16,17 +16,18 @@ def replay(diagnoses: Iterable[Diagnosis], machines: Mapping[str, Machine]) -> I
 
     A point is awaited from its first capture, and for as long as its machine's archive lasts.
     """
-    monitors: dict[str, Monitor] = {}
+    awaited: dict[str, Machine] = {}
+    # Kept as bytes, since a protobuf message never gives back memory as it changes.
+    states: dict[str, bytes] = defaultdict(bytes)
     for diagnosis in diagnoses:
         facts = diagnosis.capture
         whole, now_s = machines[facts.machine], seconds(facts.time)
-        if facts.machine not in monitors:
-            seen = Machine(whole.machine, asset_id=whole.asset_id)
-            monitors[facts.machine] = Monitor(seen, MonitorState())
-        monitor = monitors[facts.machine]
+        machine = awaited.setdefault(facts.machine, Machine(whole.machine, asset_id=whole.asset_id))
+        monitor = Monitor(machine, MonitorState.FromString(states[facts.machine]))
         updates = [monitor.tick(now_s)]
-        monitor.machine.points[facts.point] = whole.points[facts.point]
+        machine.points[facts.point] = whole.points[facts.point]
         updates.append(monitor.observe(diagnosis, now_s))
+        states[facts.machine] = monitor.state.SerializeToString()
         yield from (event for update in updates if update for event in update.events)
 
 

@@ -12,7 +12,7 @@ from spallwatch.monitor.baseline import (
     learn,
     measures_db,
 )
-from spallwatch.monitor.evidence import WEAK, names_of, weigh
+from spallwatch.monitor.evidence import names_of, weigh
 from spallwatch.monitor.finding import find_damage
 from spallwatch.monitor.names import seconds
 from spallwatch.monitor.recent import remember
@@ -93,6 +93,7 @@ def _read(track: Track, diagnosis: Diagnosis, learning: bool) -> bool:
         rise_db=against.sure_rise_db(measures) if against else None,
         line_db=evidence.line_db,
         iso_zone=diagnosis.iso_zone,
+        state=diagnosis.state,
     )
     if not remember(track.readings, reading):
         return False
@@ -108,7 +109,11 @@ def _read(track: Track, diagnosis: Diagnosis, learning: bool) -> bool:
         if all(one.weight <= 0 for one in track.readings):
             track.ClearField("dismissed")
         own_band = reference and not reference.doubt_db
-        if learning and not (own_band and reading.rise_db > _ORDINARY_RISE_DB):
+        if (
+            learning
+            and evidence.weight < 0
+            and not (own_band and reading.rise_db > _ORDINARY_RISE_DB)
+        ):
             learn(track.baselines, facts, measures, names_of(diagnosis))
     if is_latest:
         _show_trend(track, diagnosis, reference)
@@ -122,7 +127,7 @@ def _is_new_scale(track: Track) -> bool:
     rises_db = [reading.rise_db for reading in after]
     return (
         any(reading.weight < 0 and reading.rise_db < _ORDINARY_RISE_DB for reading in before)
-        and all(math.isclose(r.weight, WEAK, rel_tol=1e-3) and r.iso_zone < "C" for r in after)
+        and all(r.state == STATE_NORMAL and r.iso_zone < "C" for r in after)
         and min(rises_db) > max(_NEW_SCALE_DB, max(rises_db) - _ORDINARY_RISE_DB)
     )
 

@@ -744,6 +744,7 @@ class MonitorState(_message.Message):
         RISE_DB_FIELD_NUMBER: _builtins.int
         LINE_DB_FIELD_NUMBER: _builtins.int
         ISO_ZONE_FIELD_NUMBER: _builtins.int
+        STATE_FIELD_NUMBER: _builtins.int
         time_s: _builtins.float
         capture_id: _builtins.str
         weight: _builtins.float
@@ -751,6 +752,7 @@ class MonitorState(_message.Message):
         rise_db: _builtins.float
         line_db: _builtins.float
         iso_zone: _builtins.str
+        state: _diagnosis_pb2.State.ValueType
         @_builtins.property
         def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
             """The detectors' names that the measurements bear out."""
@@ -765,10 +767,11 @@ class MonitorState(_message.Message):
             rise_db: _builtins.float | None = ...,
             line_db: _builtins.float = ...,
             iso_zone: _builtins.str = ...,
+            state: _diagnosis_pb2.State.ValueType = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db", "rise_db", b"rise_db"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db", "capture_id", b"capture_id", "faults", b"faults", "iso_zone", b"iso_zone", "line_db", b"line_db", "rise_db", b"rise_db", "time_s", b"time_s", "weight", b"weight"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db", "capture_id", b"capture_id", "faults", b"faults", "iso_zone", b"iso_zone", "line_db", b"line_db", "rise_db", b"rise_db", "state", b"state", "time_s", b"time_s", "weight", b"weight"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__rise_db: _TypeAlias = _typing.Literal["rise_db"]  # noqa: Y015
         _WhichOneofArgType__rise_db: _TypeAlias = _typing.Literal["_rise_db", b"_rise_db"]  # noqa: Y015

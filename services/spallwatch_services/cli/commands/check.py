@@ -1,0 +1,36 @@
+"""`spallwatch check`."""
+
+from pathlib import Path
+
+import click
+
+from spallwatch_services.cli.terminal import printable
+
+
+@click.command()
+@click.argument("plant_file", metavar="PLANT.yaml", type=click.Path(path_type=Path))
+def command(plant_file: Path) -> None:
+    """List every error in a plant file and its tables, each with its line or row.
+
+    The exit status is 2 if there is an error. Warnings do not change it.
+
+    \b
+    Example:
+      spallwatch check plant.yaml
+    """
+    from spallwatch.errors import InputError
+    from spallwatch.plant.loading import PlantError, load_plant
+    from spallwatch_services.acquisition.sources.settings import source_settings
+
+    try:
+        plant = load_plant(plant_file, check_sources=source_settings)
+    except PlantError as error:
+        for problem in error.problems:
+            click.echo(printable(problem), err=True)
+        count = len(error.problems)
+        raise InputError(f"{plant_file} has {count:,} error{'s' * (count > 1)}") from None
+    for warning in plant.warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    click.echo(
+        f"{plant_file} is valid. Machines: {len(plant.machines):,}. Points: {len(plant.points):,}."
+    )

@@ -1,0 +1,108 @@
+import csv
+import json
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from spallwatch.catalogue import catalogue_orders
+from spallwatch.simulator import Damage, Machine, simulate
+from spallwatch_services.cli.main import main
+
+MACHINE = Machine(catalogue_orders("6205"), 1800, 12_000, seed=3, nuisance=0.0)
+START = datetime(2024, 1, 1, tzinfo=UTC)
+
+
+def replay(manifest, *options):
+    result = CliRunner().invoke(main, ["replay", str(manifest), "--json", *options])
+    return result.exit_code, [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def opened(events, kind="bearing"):
+    return [event for event in events if (event["event"], event["kind"]) == ("opened", kind)]
+
+
+@pytest.fixture
+def archive(tmp_path):
+    """Writes a manifest of (step, point, damages or samples), newest row first."""
+
+    def write(captures, step=timedelta(hours=1), **columns):
+        rng, rows = np.random.default_rng(0), []
+        for number, point, signal in captures:
+            name = f"{point}-{number}.npy"
+            made = isinstance(signal, np.ndarray)
+            np.save(tmp_path / name, signal if made else simulate(MACHINE, signal, 2, rng))
+            row = {"file": name, "sample_rate_hz": 12_000, "rpm": 1800, "bearing": 6205}
+            row |= {"machine": "pump", "point": point, "time": (START + number * step).isoformat()}
+            rows.append(row | columns)
+        with (tmp_path / "archive.csv").open("w", newline="") as file:
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(reversed(rows))
+        return tmp_path / "archive.csv"
+
+    return write
+
+
+def test_the_ims_run_to_failure_gives_one_early_alarm_that_escalates(data):
+    status, events = replay(data / "run_to_failure.csv")
+    (alarm,) = opened(events)
+    with (data / "run_to_failure.csv").open() as file:
+        snapshots = {row["time"]: int(row["snapshot"]) for row in csv.DictReader(file)}
+    assert (status, alarm["point"], alarm["faults"]) == (0, "bearing1", ["outer"])
+    assert 500 <= snapshots[alarm["time"]] <= 600
+    assert {(event["alarm_id"], event["point"]) for event in events} == {
+        (alarm["alarm_id"], "bearing1")
+    }
+    assert (events[-1]["event"], alarm["severity"]) == ("escalated", "advisory")
+
+
+@pytest.mark.parametrize(
+    ("fault", "step"),
+    [
+        ("inner", timedelta(seconds=10)),
+        ("ball", timedelta(hours=1)),
+        ("cage", timedelta(days=7)),
+        ("other", timedelta(days=1)),
+    ],
+)
+def test_ten_healthy_captures_are_enough_at_any_interval(archive, fault, step):
+    life = [[]] * 10 + [[Damage(fault, severity)] for severity in np.linspace(0.3, 1, 20)]
+    status, events = replay(archive([(n, "de", damages) for n, damages in enumerate(life)], step))
+    (alarm,) = opened(events)
+    assert (status, events[-1]["faults"]) == (0, [] if fault == "other" else [fault])
+    assert START + 10 * step < datetime.fromisoformat(alarm["time"]) < START + 26 * step
+    assert {event["kind"] for event in events} == {"bearing"}
+
+
+def test_a_dead_sensor_and_a_silent_one_have_alarms_of_their_own(archive):
+    captures = [(n, "dead", [] if n < 3 else np.zeros(24_000)) for n in range(9)]
+    _, events = replay(archive(captures + [(n, "silent", []) for n in range(3)]))
+    assert sorted((event["kind"], event["point"]) for event in events) == [
+        ("sensor", "dead"),
+        ("stale", "silent"),
+    ]
+
+
+def test_a_bad_row_gets_a_line_and_the_others_still_run(archive, tmp_path):
+    manifest = archive([(n, "de", [Damage("outer", 0.9)]) for n in range(5)], machine="", point="")
+    (tmp_path / "de-0.npy").unlink()
+    with manifest.open("a") as file:
+        file.write("de-1.npy,12000,1800,6205,,,\n")
+    status, (timeless, absent, alarm) = replay(manifest)
+    assert status == 2
+    assert timeless["error"] == "archive.csv, row 7: a replay needs the capture's time"
+    assert absent["file"] == "de-0.npy"
+    assert (alarm["machine"], alarm["faults"]) == ("archive", ["outer"])
+
+
+def test_a_plant_file_supplies_what_the_manifest_lacks(archive, tmp_path):
+    captures = [(n, point, [Damage("outer", 0.9)]) for n in range(3) for point in ("de", "off")]
+    manifest = archive(captures, rpm="", bearing="")
+    (tmp_path / "plant.yaml").write_text(
+        "machines: [{machine: pump, rpm: 900, gear_ratio: 2, bearing: 6205, run_signal: true,\n"
+        "            points: [de, {point: off, stopped_below: 1000}]}]"
+    )
+    status, (alarm,) = replay(manifest, "--plant", str(tmp_path / "plant.yaml"))
+    assert (status, alarm["point"], alarm["faults"]) == (0, "de", ["outer"])
