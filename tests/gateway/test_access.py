@@ -158,8 +158,8 @@ def test_another_site_can_neither_read_nor_act(start_gateway):
 
 def test_tls_covers_both_ports(start_gateway, tmp_path, monkeypatch):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=plant", "-addext"]
-    request += ["subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=plant"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
     subprocess.run(request, check=True, capture_output=True)
     with pytest.raises(InputError, match="PEM certificate"):
         start_gateway(tls_cert=key, tls_key=cert)

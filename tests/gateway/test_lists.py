@@ -61,7 +61,7 @@ def test_pages_of_any_size_and_filter_hold_each_diagnosis_once(gateway):
 
 def test_a_page_fits_a_default_client(gateway):
     gateway.store(*(diagnosis(f"c{n}", n, reason="x" * 100_000) for n in range(50)))
-    assert len(every(gateway.client.ListDiagnoses, "diagnoses")) == 50
+    assert len(every(gateway.client.ListDiagnoses, "diagnoses", page_size=100)) == 50
 
 
 def test_machines_come_by_id_or_worst_first(start_gateway, database_url):

@@ -82,9 +82,9 @@ def test_kill_9_loses_no_alarm_baseline_case_or_acknowledged_capture(run, tmp_pa
         client = Client(process.grpc_address)
         for number in range(2):
             client.Publish(chunk(stream, number))
-        # Answered only after the chunks have been taken, and they are too few for a window.
-        client.Publish(capture(next(numbers), machine="fan"))
-        eventually(lambda: len(client.ListDiagnoses(machine="fan").diagnoses) > len(acknowledged))
+        # Diagnosed only after the chunks have been taken, and they are too few for a window.
+        (last,) = client.Publish(capture(next(numbers), machine="fan")).capture_ids
+        eventually(lambda: client.GetMachine(machine="fan").points[0].status.capture_id == last)
 
     with run() as process:
         client = Client(process.grpc_address)

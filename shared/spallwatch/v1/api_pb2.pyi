@@ -4,7 +4,7 @@ isort:skip_file
 The API of a plant. Every call is also served as JSON at /api/v1/CALL.
 
 A call marked NO_SIDE_EFFECTS needs the read role; any other needs the write role.
-Lists accept an empty request. `page_size` is 100 by default and at most 1,000, and an empty
+Lists accept an empty request. `page_size` is 50 by default and at most 1,000, and an empty
 `next_page_token` ends the list.
 """
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from spallwatch.errors import InputError
 
-DEFAULT_PAGE_SIZE = 100
+DEFAULT_PAGE_SIZE = 50
 MAX_PAGE_SIZE = 1000
 # A gRPC client refuses a message over 4 MiB unless it is told otherwise.
 MAX_PAGE_BYTES = 3_000_000
