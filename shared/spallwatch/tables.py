@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from spallwatch.errors import InputError
-from spallwatch.readers.cells import DELIMITERS, clean, read_text, sheets, split
+from spallwatch.readers.cells import DELIMITERS, as_text, clean, read_text, sheets, split
 from spallwatch.readers.notation import Notation
 from spallwatch.readers.recording import MB, check_size, reading
 
@@ -56,10 +56,10 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     Rows are numbered as a spreadsheet shows them. Blank rows and repeated headers are skipped.
     """
     with reading(path, "table"):
-        check_size(path, MAX_TABLE_BYTES, "table")
+        check_size(path, MAX_TABLE_BYTES)
         text = ""
         if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-            grids = [(iter(rows), ".") for rows in sheets(path).values()]
+            grids = [(as_text(rows), ".") for rows in sheets(path).values()]
         else:
             text = read_text(path)
             grids = [(split(text, mark), "." if mark == "," else "") for mark in DELIMITERS]

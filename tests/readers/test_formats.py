@@ -1,9 +1,11 @@
+import gc
 import pickle
 import re
 
 import h5py
 import numpy as np
 import openpyxl
+import psutil
 import pytest
 import scipy.io
 import soundfile
@@ -242,3 +244,40 @@ def test_a_stray_far_cell_does_not_fill_the_memory(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="reaches to XFD1048576"):
         read_recording(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_no_file_stays_open(saved, name):
+    gc.disable()
+    try:
+        load(saved / name, Given()).samples[:10]
+        assert str(saved / name) not in [file.path for file in psutil.Process().open_files()]
+    finally:
+        gc.enable()
+
+
+def test_lvm_segments_are_joined_only_at_one_rate(tmp_path):
+    path = tmp_path / "a.lvm"
+    writers.lvm(path, SIGNAL[:100], 1000)
+    whole = path.read_text()
+    segment = whole[whole.index("\n\t\n") + 1 :]
+    path.write_text(whole + segment)
+    loaded = load(path, Given())
+    np.testing.assert_allclose(loaded.samples[:], np.tile(SIGNAL[:100], 2), atol=1e-6)
+    assert "2 segments" in loaded.assumptions[0]
+    path.write_text(whole + segment.replace("0,001000", "0,002000"))
+    with pytest.raises(InputError, match="differ in Delta_X"):
+        load(path, Given())
+    path.write_text(whole + "\n\t1,5\n\t2,5\n")
+    with pytest.raises(InputError, match="no header of its own"):
+        load(path, Given())
+
+
+def test_a_mat_file_that_would_crash_its_parser_stops_nothing(saved, tmp_path):
+    whole = (saved / "v5.mat").read_bytes()
+    tag = whole.index(SIGNAL.tobytes()) - 8
+    for wrong_type in (0, 19):
+        (tmp_path / "a.mat").write_bytes(whole[:tag] + bytes([wrong_type]) + whole[tag + 1 :])
+        with pytest.raises(InputError, match="damaged"):
+            read_recording(tmp_path / "a.mat")
+    assert len(load(saved / "v5.mat", Given()).samples) == len(SIGNAL)

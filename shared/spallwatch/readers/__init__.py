@@ -30,7 +30,7 @@ FORMATS = (
     Format("TDMS", "tdms", (".tdms",), (b"TDSm",), _STREAMED),
     Format("Parquet", "parquet", (".parquet", ".pq"), (b"PAR1",), _STREAMED),
     Format("UFF", "uff", (".uff", ".unv", ".uff58", ".buff"), (), 500 * MB),
-    Format("LVM", "lvm", (".lvm",), (b"LabVIEW Measurement",), 100 * MB),
+    Format("LVM", "lvm", (".lvm",), (b"LabVIEW Measurement",), 500 * MB),
     Format("workbook", "workbook", (".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\3\4",), 100 * MB),
     _TEXT,
 )
@@ -39,7 +39,7 @@ FORMATS = (
 def read_recording(path: Path) -> Recording:
     """The channels of a file, known by its first bytes or else its suffix. Raises `InputError`."""
     with reading(path, "file"):
-        check_size(path, _STREAMED, "recording")
+        check_size(path, _STREAMED)
         with path.open("rb") as file:
             start = file.read(32)
     matches = [form for form in FORMATS if start.startswith(form.magic)]
@@ -47,7 +47,7 @@ def read_recording(path: Path) -> Recording:
     form = matches[0] if matches else _TEXT
     reader = importlib.import_module(f"{__name__}.{form.module}")
     with reading(path, f"{form.name} file"):
-        check_size(path, form.limit_bytes, f"{form.name} file")
+        check_size(path, form.limit_bytes)
         channels = reader.read(path)
         if len(channels) > MAX_CHANNELS:
             raise InputError(f"it has {len(channels):,} channels; the limit is {MAX_CHANNELS:,}")

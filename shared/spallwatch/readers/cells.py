@@ -4,8 +4,9 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from spallwatch.errors import InputError
 from spallwatch.readers.recording import MB
@@ -43,7 +44,7 @@ def clean(cell: str) -> str:
     return cell.strip().strip("\ufeff\u200b\u200e\u200f").strip()
 
 
-def sheets(path: Path) -> dict[str, list[list[str]]]:
+def sheets(path: Path) -> dict[str, list[list[Any]]]:
     """The visible sheets that hold something, by name, from cell A1."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
@@ -55,7 +56,7 @@ def sheets(path: Path) -> dict[str, list[list[str]]]:
             if sheet.visible == SheetVisibleEnum.Visible:
                 cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 if rows := cells.to_python(skip_empty_area=False):
-                    found[sheet.name] = [list(map(_text, row)) for row in rows]
+                    found[sheet.name] = rows
     return found
 
 
@@ -79,5 +80,6 @@ def _check_extent(path: Path) -> None:
                 )
 
 
-def _text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def as_text(rows: Iterable[list[Any]]) -> Iterator[list[str]]:
+    for row in rows:
+        yield [str(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in row]

@@ -69,11 +69,10 @@ class _IrregularError(Exception):
 def _regular_values(text: str, delimiter: str | None, layout: Layout) -> np.ndarray:
     """NumPy reads a regular file many times faster than `Layout.parse` does."""
     marks = layout.notation.decimal_marks
-    body = islice(lines(text), len(layout.header), None)
+    body: Iterator[str] = islice(lines(text), len(layout.header), None)
     if marks == {","} and delimiter != ",":
-        # Swapping the marks makes a stray point fail, as it should.
-        swap = str.maketrans(",.", ".,")
-        body = islice(lines(text.translate(swap)), len(layout.header), None)
+        # A point among decimal commas must fail here.
+        body = (line.replace(".", "?").replace(",", ".") for line in body)
     elif marks != {"."} and (marks or "." in text):
         raise _IrregularError
     try:

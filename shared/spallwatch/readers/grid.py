@@ -25,6 +25,9 @@ _CLOCK = re.compile(r"(?:^|[ T])(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 # What spreadsheets, R and databases write for a value that they do not have.
 _MISSING = re.compile(r"n/?a|null|#(n/a|nv|[A-Z/0]+[!?])", re.IGNORECASE)
+# A short cut past `Notation` for nearly every cell.
+_WHOLE = re.compile(r"-?\d+")
+_PLAIN = {frozenset(mark): re.compile(rf"-?\d+(\{mark}\d+)?([eE][+-]?\d+)?") for mark in ".,"}
 _DAY_S = 86_400
 
 
@@ -95,7 +98,11 @@ class Layout:
     def _values(self, row: list[str], number: int) -> list[float] | None:
         """None for a row of text."""
         values = [math.nan] * len(self.kinds)
+        plain = _PLAIN.get(self.notation.decimal_marks, _WHOLE)
         for index, (cell, kind) in enumerate(zip(row, self.kinds, strict=False)):
+            if kind == "number" and plain.fullmatch(cell):
+                values[index] = float(cell.replace(",", "."))
+                continue
             found = _kind(cell)
             if found == "empty" or kind == "text":
                 continue

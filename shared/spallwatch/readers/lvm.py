@@ -1,6 +1,8 @@
 """LabVIEW measurement files, through lvm_read."""
 
+import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +10,20 @@ import lvm_read
 import numpy as np
 
 from spallwatch.errors import InputError
-from spallwatch.readers.cells import read_text
+from spallwatch.readers.cells import lines, read_text
 from spallwatch.readers.columns import with_roles
 from spallwatch.readers.recording import Channel, Lazy
 from spallwatch.readers.timing import roundest
 
+_HEADING = re.compile(r"\nX_Value.*")
+_BLANK_LINE = re.compile(r"\n[\t,]?\n")
 _SAME_IN_EVERY_SEGMENT = ("Channel names", "Delta_X", "Y_Unit_Label")
 
 
 def read(path: Path) -> list[Channel]:
-    # lvm_read.read would unpickle a neighbouring file, and write one.
-    lvm = lvm_read.read_str(read_text(path).rstrip("\n") + "\n")
-    segments = [lvm[number] for number in range(lvm["Segments"])]
+    segments, has_times = _parse(read_text(path))
     first = segments[0]
     for segment in segments:
-        if "data" not in segment:
-            raise InputError("a segment has no header of its own, or no samples")
         if len(segment["data"]) < np.nanmax(segment.get("Samples", [0])):
             raise InputError(
                 f"it is cut short: a segment states {np.nanmax(segment['Samples']):,.0f} samples "
@@ -32,11 +32,11 @@ def read(path: Path) -> list[Channel]:
         for key in _SAME_IN_EVERY_SEGMENT:
             if str(segment.get(key)) != str(first.get(key)):
                 raise InputError(f"its segments differ in {key}: split the file")
-    names = [name for name in first["Channel names"] if name != "Comment"]
-    values = np.concatenate([segment["data"][:, : len(names)] for segment in segments])
+    names = _names(first)
+    values = np.concatenate([segment["data"] for segment in segments])
     notes = (f"its {len(segments)} segments are joined",) if len(segments) > 1 else ()
     # The header's lists start at the file's second column; so do the data, without an X column.
-    shift = 0 if lvm.get("X_Columns") == "No" else 1
+    shift = int(has_times)
     channels = []
     for index, name in enumerate(names):
         samples = Lazy.of(path, values[:, index])
@@ -54,6 +54,43 @@ def read(path: Path) -> list[Channel]:
         else channel
         for index, channel in enumerate(with_roles(channels))
     ]
+
+
+def _parse(text: str) -> tuple[list[dict[str, Any]], bool]:
+    """The segments, and whether they have X columns. NumPy reads rows faster than lvm_read."""
+    headers, bodies, start = [], [], 0
+    while heading := _HEADING.search(text, start):
+        blank = _BLANK_LINE.search(text, heading.end())
+        headers.append(text[start : heading.end()])
+        start = blank.start() if blank else len(text)
+        bodies.append(text[heading.end() : start])
+    if text[start:].strip():
+        raise InputError("it is cut short, or its last segment has no header of its own")
+    # lvm_read.read would unpickle a neighbouring file, and write one.
+    lvm = lvm_read.read_str("".join(headers) + "\n")
+    segments = [lvm[number] for number in range(lvm["Segments"])]
+    delimiter = "," if lvm.get("Separator") == "Comma" else "\t"
+    first = int(lvm.get("X_Columns") == "No")
+    for segment, body in zip(segments, bodies, strict=True):
+        if not body.strip():
+            raise InputError("it is cut short: a segment holds no samples")
+        body = body[1:].replace(lvm["Decimal_Separator"], ".")
+        read = partial(
+            np.loadtxt,
+            delimiter=delimiter,
+            usecols=range(first, first + len(_names(segment))),
+            comments=None,
+            ndmin=2,
+        )
+        try:
+            segment["data"] = read(lines(body))
+        except ValueError:
+            segment["data"] = read(lines(body), converters=lambda cell: float(cell or "nan"))
+    return segments, not first
+
+
+def _names(segment: dict[str, Any]) -> list[str]:
+    return [name for name in segment["Channel names"] if name and name != "Comment"]
 
 
 def _entry(segment: dict[str, Any], key: str, index: int) -> Any:

@@ -10,10 +10,12 @@ import numpy as np
 from spallwatch.errors import InputError
 from spallwatch.readers.arrays import array_channels
 from spallwatch.readers.columns import with_roles
+from spallwatch.readers.mat_trial import try_parsing
 from spallwatch.readers.recording import MB, Channel, check_size
 
 MAX_V5_BYTES = 1000 * MB
 _MAX_DEPTH = 16
+_NOT_VALUES = {"MATLAB_empty", "MATLAB_object_decode"}
 _MAX_VARIABLES = 20_000
 # Beside a waveform, a shorter vector than this is a list of settings.
 _SHORTEST_SIGNAL = 64
@@ -53,49 +55,49 @@ def _with_mfpt_facts(channel: Channel, stated: dict[str, Any]) -> Channel:
 def _classic(path: Path) -> Iterator[tuple[str, Any]]:
     from scipy.io import loadmat
 
-    check_size(path, MAX_V5_BYTES, "MAT file older than version 7.3")
-
-    def walk(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-        if isinstance(value, dict):
-            for key, item in value.items():
-                if not key.startswith("__"):
-                    yield from walk(f"{name}/{key}".lstrip("/"), item)
-        elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
-            for number, item in enumerate(value, 1):
-                yield from walk(f"{name}{number}", item)
-        else:
-            yield name, value if isinstance(value, str) else np.asarray(value)
-
+    check_size(path, MAX_V5_BYTES)
+    try_parsing(path)
     with path.open("rb") as file:
-        return walk("", loadmat(file, simplify_cells=True))
+        return _walk_classic("", loadmat(file, simplify_cells=True))
+
+
+def _walk_classic(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if not key.startswith("__"):
+                yield from _walk_classic(f"{name}/{key}".lstrip("/"), item)
+    elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        for number, item in enumerate(value, 1):
+            yield from _walk_classic(f"{name}{number}", item)
+    else:
+        yield name, value if isinstance(value, str) else np.asarray(value)
 
 
 def _hdf5(path: Path) -> Iterator[tuple[str, Any]]:
+    """The file closes with the last of its datasets."""
     import h5py
 
-    file = h5py.File(path, "r", locking=False, rdcc_nbytes=32 * MB)
+    return _walk_hdf5("", h5py.File(path, "r", locking=False, rdcc_nbytes=32 * MB), 0)
 
-    def walk(name: str, node: Any, depth: int) -> Iterator[tuple[str, Any]]:
-        if depth > _MAX_DEPTH:
-            raise InputError(f"its structs are nested over {_MAX_DEPTH} deep")
-        if isinstance(node, h5py.Group):
-            # HDF5 can point into other files. MATLAB never does, so none is followed.
-            for key in node:
-                if key[0] != "#" and isinstance(node.get(key, getlink=True), h5py.HardLink):
-                    yield from walk(f"{name}/{key}".lstrip("/"), node[key], depth + 1)
-        elif (
-            node.external
-            or node.is_virtual
-            or node.attrs.get("MATLAB_empty")
-            or "MATLAB_object_decode" in node.attrs
-        ):
-            return
-        elif h5py.check_dtype(ref=node.dtype):
-            for number, reference in enumerate(np.ravel(node[()]), 1):
-                yield from walk(f"{name}{number}", file[reference], depth + 1)
-        elif node.attrs.get("MATLAB_class") in (b"char", "char"):
-            yield name, "".join(map(chr, np.ravel(node[:256])))
-        else:
-            yield name, node
 
-    return walk("", file, 0)
+def _walk_hdf5(name: str, node: Any, depth: int) -> Iterator[tuple[str, Any]]:
+    import h5py
+
+    if depth > _MAX_DEPTH:
+        raise InputError(f"its structs are nested over {_MAX_DEPTH} deep")
+    # HDF5 can point into other files. MATLAB never does, so no such link or store is followed.
+    if isinstance(node, h5py.Group):
+        for key in node:
+            if key[0] != "#" and isinstance(node.get(key, getlink=True), h5py.HardLink):
+                yield from _walk_hdf5(f"{name}/{key}".lstrip("/"), node[key], depth + 1)
+    elif node.external or node.is_virtual or _NOT_VALUES & set(node.attrs):
+        return
+    elif h5py.check_dtype(ref=node.dtype):
+        if node.size > _MAX_VARIABLES:
+            raise InputError(f"{name} has over {_MAX_VARIABLES:,} cells")
+        for number, reference in enumerate(np.ravel(node[()]), 1):
+            yield from _walk_hdf5(f"{name}{number}", node.file[reference], depth + 1)
+    elif node.attrs.get("MATLAB_class") in (b"char", "char"):
+        yield name, "".join(map(chr, np.ravel(node[()]))) if node.size < 1000 else ""
+    else:
+        yield name, node

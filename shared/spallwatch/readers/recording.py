@@ -62,7 +62,7 @@ class Forward:
 
     def __call__(self, start: int, stop: int) -> np.ndarray:
         if self._blocks is None or start < self._first:
-            self._blocks, self._block, self._first = self._numbers(), np.empty(0), 0
+            self._blocks, self._block, self._first = _as_numbers(self._open()), np.empty(0), 0
         parts = []
         while True:
             if start < self._first + len(self._block):
@@ -72,13 +72,14 @@ class Forward:
             self._first += len(self._block)
             self._block = next(self._blocks)
 
-    def _numbers(self) -> Iterator[np.ndarray]:
-        origin = None
-        for block in self._open():
-            if block.dtype.kind in "mM" and len(block):
-                origin = block[0] if origin is None else origin
-                block = (block - origin) / np.timedelta64(1, "s")
-            yield block
+
+def _as_numbers(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    origin = None
+    for block in blocks:
+        if block.dtype.kind in "mM" and len(block):
+            origin = block[0] if origin is None else origin
+            block = (block - origin) / np.timedelta64(1, "s")
+        yield block
 
 
 @dataclass(frozen=True)
@@ -169,10 +170,10 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         if isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
             raise FileError(path, str(error.strerror).lower()) from None
         detail = str(error)[:200] or type(error).__name__
-        raise FileError(path, f"it is damaged, cut short or not a {kind} ({detail})") from error
+        raise FileError(path, f"it is damaged, cut short or no {kind} ({detail})") from error
 
 
-def check_size(path: Path, limit_bytes: int, kind: str) -> None:
+def check_size(path: Path, limit_bytes: int) -> None:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is a folder, pipe or device, not a file")
@@ -181,5 +182,5 @@ def check_size(path: Path, limit_bytes: int, kind: str) -> None:
     if status.st_size > limit_bytes:
         raise InputError(
             f"it is {status.st_size / MB:,.0f} MB, over the limit of {limit_bytes // MB:,} MB "
-            f"for a {kind}: split it"
+            "for this kind of file: split it"
         )

@@ -15,7 +15,7 @@ from spallwatch.readers.timing import roundest, timing
 _TIME_RESPONSE, _GENERAL = 1, 0
 _TIME_AXIS, _UNKNOWN_AXIS = 17, 0
 # pyuff takes the blanks that pad a last line of double-precision values for a value.
-_PADDED_LAST_LINE = re.compile(rb"(?<=[eE][+-]\d\d)(\d?) {20,}(?=\r?\n {4}-1\s)")
+_PADDED_LAST_LINE = re.compile(b" " * 20 + rb" {0,60}(?=\r?\n {4}-1\s)")
 
 
 def read(path: Path) -> list[Channel]:
@@ -24,7 +24,7 @@ def read(path: Path) -> list[Channel]:
         raise InputError("it is cut short or not a UFF file: its last data set has no end mark")
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "unpadded.uff"
-        copy.write_bytes(_PADDED_LAST_LINE.sub(rb"\1", data + b"\n"))
+        copy.write_bytes(_PADDED_LAST_LINE.sub(b"", data + b"\n"))
         del data
         uff = pyuff.UFF(str(copy))
         numbers = [n for n, kind in enumerate(uff.get_set_types()) if kind == 58]

@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from spallwatch.errors import InputError
-from spallwatch.readers.cells import sheets
+from spallwatch.readers.cells import as_text, sheets
 from spallwatch.readers.grid import HEAD_ROWS, Layout
 from spallwatch.readers.recording import Channel
 
@@ -18,11 +21,18 @@ def read(path: Path) -> list[Channel]:
     channels = []
     for sheet, rows in long.items():
         try:
-            layout = Layout.of(rows[:HEAD_ROWS], ".")
-            columns = layout.channels(path, *layout.parse(rows[len(layout.header) :]))
+            columns = _sheet_channels(path, rows)
         except InputError as error:
             raise InputError(f"sheet {sheet!r}: {error}") from None
         if len(long) > 1:
             columns = [replace(c, name=f"{sheet}/{c.name}".rstrip("/")) for c in columns]
         channels += columns
     return channels
+
+
+def _sheet_channels(path: Path, rows: list[list[Any]]) -> list[Channel]:
+    layout = Layout.of(list(as_text(rows[:HEAD_ROWS])), ".")
+    body = rows[len(layout.header) :]
+    if {type(cell) for row in body for cell in row} <= {float, int}:
+        return layout.channels(path, np.array(body, dtype=float))
+    return layout.channels(path, *layout.parse(as_text(body)))
