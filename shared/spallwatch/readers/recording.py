@@ -173,7 +173,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise FileError(path, f"it is damaged, cut short or no {kind} ({detail})") from error
 
 
-def check_size(path: Path, limit_bytes: int) -> None:
+def check_size(path: Path, limit_bytes: int, kind: str = "file of its kind") -> None:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is a folder, pipe or device, not a file")
@@ -182,5 +182,5 @@ def check_size(path: Path, limit_bytes: int) -> None:
     if status.st_size > limit_bytes:
         raise InputError(
             f"it is {status.st_size / MB:,.0f} MB, over the limit of {limit_bytes // MB:,} MB "
-            "for this kind of file: split it"
+            f"for a {kind}: split it"
         )
