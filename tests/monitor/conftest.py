@@ -19,8 +19,9 @@ class Rig:
 
     hour_s = HOUR
 
-    def __init__(self):
+    def __init__(self, **settings):
         machine = {"machine": "pump", "asset_id": "P-1", "interval": "1h", "points": ["de", "nde"]}
+        machine |= settings
         self.machine = parse_plant({"machines": [machine]}).machines["pump"]
         self.state = MonitorState()
         self.now_s = START_S

@@ -153,3 +153,20 @@ def test_a_buffer_sent_again_as_new_is_a_sensor_fault(rig):
         events = rig.observe(again)
         assert again.state == STATE_SENSOR_FAULT
     assert events[0][:2] == ("opened", "sensor")
+
+
+def test_loud_glitches_among_the_first_captures_do_not_become_the_baseline(rig):
+    assert rig.feed(1) + rig.feed(2, "unknown", rise_db=20) + rig.feed(10) == []
+    assert rig.monitor.status().points[0].trends[0].baseline_level == pytest.approx(0.1, rel=0.05)
+
+
+def test_a_burst_of_knocks_is_not_damage_but_knocking_that_stays_is(rig):
+    rig.feed(10)
+    assert rig.feed(6, "unknown", rise_db=20) + rig.feed(6) == []
+    assert rig.feed(7, "unknown", rise_db=20)[0][:4] == ("opened", "bearing", "de", [])
+
+
+def test_judge_every_spreads_the_evidence_over_time(new_rig):
+    rig = new_rig(judge_every="1d")
+    assert rig.feed(24 * 8) + rig.feed(20, "outer", line_db=CLEAR) + rig.feed(24 * 4) == []
+    assert rig.feed(24 * 3, "outer", line_db=CLEAR)[0][0] == "opened"

@@ -209,3 +209,10 @@ def test_a_machine_that_no_plant_file_lists_is_watched_too(rig):
 def test_the_state_of_a_later_release_is_not_overwritten():
     with pytest.raises(ValueError, match="later release"):
         Monitor(Machine("pump"), MonitorState(format=FORMAT + 1))
+
+
+def test_a_stale_alarm_ends_when_its_point_leaves_the_plant_file(new_rig):
+    rig = new_rig()
+    assert rig.wait(0) + rig.feed(4) + rig.wait(0) == [("opened", "stale", "nde", [], "warning")]
+    rig.machine = new_rig(points=["de"]).machine
+    assert rig.wait(0.1)[0][:2] == ("closed", "stale")

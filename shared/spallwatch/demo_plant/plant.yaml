@@ -82,6 +82,6 @@ machines:
     asset_id: PM1-W-401
     area: Finishing
     bearing: 6205
-    iso_class: group2-flexible
+    iso_class: group1-flexible
     points:
       - {point: drive-end, name: Drive end}

@@ -55,7 +55,7 @@ def one_round(
             point=point.point,
             time=timestamp(start_s + elapsed_s),
             sample_rate_hz=_SAMPLE_RATE_HZ,
-            rpm=None if point.rpm else (1500, 1850)[int(elapsed_s // 30) % 2],
+            rpm=None if point.rpm else (1500, 1750)[int(elapsed_s // 30) % 2],
         )
         samples = _vibration(point, point.rpm or facts.rpm, _damages(place, elapsed_s), rng)
         if point.machine == "fan-pump-2":

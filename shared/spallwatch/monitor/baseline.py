@@ -91,7 +91,7 @@ def find_reference(
         Reference(baseline, 20 * math.log10(facts.rpm / baseline.rpm) if facts.rpm else 0.0)
         for baseline in baselines
         if baseline.captures >= least
-        and baseline.unit == facts.unit
+        and (baseline.unit, baseline.bpfo) == (facts.unit, facts.orders.bpfo)
         and math.isclose(baseline.sample_rate_hz, facts.sample_rate_hz, rel_tol=0.02)
         and bool(baseline.rpm) == bool(facts.rpm)
     ]
@@ -110,7 +110,12 @@ def learn(
     if band is None or abs(band.speed_db) > BAND_DB:
         if len(baselines) == MAX_BANDS:
             baselines.remove(min(baselines, key=lambda baseline: baseline.captures))
-        new = baselines.add(rpm=facts.rpm, sample_rate_hz=facts.sample_rate_hz, unit=facts.unit)
+        new = baselines.add(
+            rpm=facts.rpm,
+            sample_rate_hz=facts.sample_rate_hz,
+            unit=facts.unit,
+            bpfo=facts.orders.bpfo,
+        )
         band = Reference(new, 0.0)
     baseline = band.baseline
     if baseline.captures >= most:
@@ -120,26 +125,9 @@ def learn(
         baseline.names[name] += 1
     for name, value in measures.items():
         scatter = baseline.measures[name]
-        if baseline.captures == 1 or scatter.values:
-            scatter.values.append(value - _SPEED_EXPONENT * band.speed_db * (name == LEVEL))
-    if baseline.captures <= USABLE_CAPTURES:
-        _drop_standstill(baseline)
-    for name, scatter in list(baseline.measures.items()):
-        if not (values := list(scatter.values)):
-            del baseline.measures[name]
-            continue
+        scatter.values.append(value - _SPEED_EXPONENT * band.speed_db * (name == LEVEL))
+        values = list(scatter.values)
         scatter.median = middle = median(values)
-        scatter.deviation = _MAD_TO_DEVIATION * median(abs(value - middle) for value in values)
+        scatter.deviation = _MAD_TO_DEVIATION * median(abs(one - middle) for one in values)
         if baseline.captures == most:
             del scatter.values[:]
-
-
-def _drop_standstill(baseline: Baseline) -> None:
-    """Forget first captures that lie far under two others. One alone could be a knock."""
-    levels = list(baseline.measures[LEVEL].values)
-    floor = sorted(levels)[-2:][0] - IDLE_DB
-    for index in reversed(range(len(levels))):
-        if levels[index] < floor:
-            baseline.captures -= 1
-            for scatter in baseline.measures.values():
-                del scatter.values[index : index + 1]

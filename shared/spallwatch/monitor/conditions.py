@@ -92,7 +92,7 @@ def review_sensors(log: AlarmLog) -> None:
 
 def review_silence(log: AlarmLog, silent: Sequence[str]) -> None:
     seen = [Alarm(point=point, reason="its captures have stopped arriving") for point in silent]
-    _follow(log, Alarm.KIND_STALE, seen, "captures arrive again")
+    _follow(log, Alarm.KIND_STALE, seen, "no capture is overdue any more")
 
 
 def _follow(log: AlarmLog, kind: Alarm.Kind.ValueType, seen: list[Alarm], recovery: str) -> None:

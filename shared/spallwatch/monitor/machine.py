@@ -12,7 +12,7 @@ from spallwatch.monitor.commands import carry_out, set_service
 from spallwatch.monitor.names import seconds, stable_id, timestamp
 from spallwatch.monitor.status import machine_status
 from spallwatch.monitor.track import take
-from spallwatch.plant.assets import Machine
+from spallwatch.plant.assets import Machine, Point
 from spallwatch.v1.diagnosis_pb2 import Diagnosis
 from spallwatch.v1.plant_pb2 import (
     Alarm,
@@ -71,9 +71,11 @@ class Monitor:
         newest = all(seconds(facts.time) > seconds(other.latest.time) for other in watch.tracks)
         damaged = any(alarm.kind == Alarm.KIND_BEARING for alarm in state.alarms)
         failed = track.HasField("failure")
-        if not take(track, diagnosis, judging=not state.out_of_service, learning=not damaged):
+        point = self._point(facts.point)
+        judging = not state.out_of_service
+        if not take(track, diagnosis, point.judge_every_s, judging=judging, learning=not damaged):
             return None
-        interval_s = self._interval_s(facts.point)
+        interval_s = point.interval_s or 0.0
         backfill = age_s > max(LIVE_S, interval_s)
         log = AlarmLog(self.machine, state, facts.capture_id, facts.time, backfill)
         # Old captures do not show that a silent sensor is back.
@@ -83,7 +85,7 @@ class Monitor:
             watch.stale = watch.stale_dismissed = False
             if was_stale and log.standing(Alarm.KIND_STALE):
                 conditions.review_silence(log, self._silent(received_s))
-        if not state.out_of_service:
+        if judging:
             conditions.review_bearings(log, track)
             if failed != track.HasField("failure"):
                 conditions.review_sensors(log)
@@ -118,8 +120,11 @@ class Monitor:
                 log.unshelve(alarm)
                 events += log.events
         changed = self._mark_stale(now_s) or changed
-        if not state.out_of_service and (silent := self._silent(now_s)):
-            due_s = max(self._due_s(point, ALARM_INTERVALS) for point in silent)
+        silent = self._silent(now_s)
+        # An alarm can also outlive its point, when that is taken out of the plant file.
+        standing = any(alarm.kind == Alarm.KIND_STALE for alarm in state.alarms)
+        if (silent or standing) and not state.out_of_service:
+            due_s = max((self._due_s(point, ALARM_INTERVALS) for point in silent), default=now_s)
             log = self._log_at(due_s, *silent)
             conditions.review_silence(log, silent)
             events += log.events
@@ -132,7 +137,7 @@ class Monitor:
             if not watch.heard_s:
                 watch.heard_s, changed = now_s, True
             awaited = point.interval_s and not (watch.stale or self.state.out_of_service)
-            if awaited and now_s > watch.heard_s + STALE_INTERVALS * (point.interval_s or 0):
+            if awaited and now_s > self._due_s(name, STALE_INTERVALS):
                 watch.stale = changed = True
         return changed
 
@@ -142,16 +147,15 @@ class Monitor:
             for point, watch in self.state.points.items()
             if watch.stale
             and not watch.stale_dismissed
-            and self._interval_s(point)
+            and self._point(point).interval_s
             and now_s > self._due_s(point, ALARM_INTERVALS)
         )
 
     def _due_s(self, point: str, intervals: float) -> float:
-        return self.state.points[point].heard_s + intervals * self._interval_s(point)
+        return self.state.points[point].heard_s + intervals * (self._point(point).interval_s or 0)
 
-    def _interval_s(self, point: str) -> float:
-        known = self.machine.points.get(point)
-        return (known and known.interval_s) or 0.0
+    def _point(self, name: str) -> Point:
+        return self.machine.points.get(name) or Point(self.machine.machine, name)
 
     def _log_at(self, due_s: float, *what: str) -> AlarmLog:
         """For what fell due, whichever tick notices it."""

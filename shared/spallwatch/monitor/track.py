@@ -36,16 +36,19 @@ _NEW_SCALE_DB = 18.0
 _LEARNT = ("baselines", "onsets", "readings", "finding", "dismissed")
 
 
-def take(track: Track, diagnosis: Diagnosis, *, judging: bool, learning: bool) -> bool:
+def take(
+    track: Track, diagnosis: Diagnosis, every_s: float | None, *, judging: bool, learning: bool
+) -> bool:
     """Returns whether the track changed. Without `judging` the capture is only shown."""
     mark_repeat(track, diagnosis)
     shown = _show(track, diagnosis)
     if not judging or diagnosis.partial or diagnosis.state == STATE_STOPPED:
         return shown
-    if seconds(diagnosis.capture.time) <= track.since_s:
+    if (time_s := seconds(diagnosis.capture.time)) <= track.since_s:
         return shown
     checked = check_sensor(track, diagnosis)
-    read = diagnosis.state != STATE_SENSOR_FAULT and _read(track, diagnosis, learning)
+    due = not every_s or all(one.time_s // every_s != time_s // every_s for one in track.readings)
+    read = due and diagnosis.state != STATE_SENSOR_FAULT and _read(track, diagnosis, learning)
     return shown or checked or read
 
 

@@ -43,6 +43,8 @@ class Point:
     iso_class: str = ""
     zone_limits_mm_s: tuple[float, ...] = ()
     interval_s: float | None = None
+    # Of captures closer together than this, only one counts towards baselines and bearing alarms.
+    judge_every_s: float | None = None
     run_signal: bool = False
     # An RMS level, in the point's unit of vibration.
     stopped_below: float | None = None

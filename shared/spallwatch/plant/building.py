@@ -7,11 +7,11 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from spallwatch.bearings import ORDER_NAMES, Geometry, checked_orders
+from spallwatch.bearings import ORDER_NAMES, Geometry, checked_orders, parse_orders
 from spallwatch.catalogue import catalogue_orders
 from spallwatch.errors import InputError
 from spallwatch.plant.assets import Machine, Point
-from spallwatch.plant.settings import GEOMETRY, MACHINE_SETTINGS, Settings
+from spallwatch.plant.settings import BEARING_SETTINGS, GEOMETRY, MACHINE_SETTINGS, Settings
 from spallwatch.readers.sensitivity import raw_unit
 from spallwatch.v1.diagnosis_pb2 import Orders
 from spallwatch.velocity import zone_limits
@@ -88,7 +88,7 @@ class Builder:
             asset_id=values.get("point_asset_id", ""),
             machine_type=values.get("machine_type", ""),
             bearing=values.get("bearing", ""),
-            orders=attempt(_orders, values),
+            orders=attempt(_orders, tuple((n, values[n]) for n in BEARING_SETTINGS if n in values)),
             rpm=values.get("rpm"),
             gear_ratio=values.get("gear_ratio", 1.0),
             unit=attempt(_unit, values) or "",
@@ -96,6 +96,7 @@ class Builder:
             iso_class=iso_class,
             zone_limits_mm_s=zone_limits(iso_class) if iso_class else (),
             interval_s=values.get("interval"),
+            judge_every_s=values.get("judge_every"),
             run_signal=values.get("run_signal", False),
             stopped_below=values.get("stopped_below"),
             model=attempt(self._model, values["model"]) if "model" in values else "",
@@ -118,8 +119,10 @@ def _doubts(point: Point) -> list[str]:
     return doubts
 
 
-def _orders(values: Settings) -> Orders | None:
+@lru_cache(maxsize=4096)
+def _orders(settings: tuple[tuple[str, Any], ...]) -> Orders | None:
     """Beside orders or dimensions, which are the more exact, a designation is only a remark."""
+    values = dict(settings)
     stated = {name: values[name] for name in ORDER_NAMES if name in values}
     sizes = {name: values[name] for name in GEOMETRY if name in values}
     if bool(stated) + bool(sizes) + ("orders" in values) > 1:
@@ -131,12 +134,11 @@ def _orders(values: Settings) -> Orders | None:
                 "pitch_diameter"
             )
         return Geometry(**sizes).orders()
-    if stated := stated or values.get("orders", {}):
+    if stated:
         return checked_orders(stated)
-    return _catalogue_orders(values["bearing"]) if "bearing" in values else None
-
-
-_catalogue_orders = lru_cache(maxsize=1024)(catalogue_orders)
+    if "orders" in values:
+        return parse_orders(values["orders"])
+    return catalogue_orders(values["bearing"]) if "bearing" in values else None
 
 
 def _unit(values: Settings) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from spallwatch.bearings import ORDER_NAMES, parse_orders
+from spallwatch.bearings import ORDER_NAMES
 from spallwatch.captures import MAX_RPM
 from spallwatch.errors import InputError
 from spallwatch.plant.assets import MAX_NAME_LENGTH
@@ -18,6 +18,7 @@ from spallwatch.velocity import zone_limits
 
 MACHINE_SETTINGS = ("machine_name", "site", "area", "machine_asset_id", "machine_type")
 GEOMETRY = ("elements", "element_diameter", "pitch_diameter", "contact_angle_deg")
+BEARING_SETTINGS = ("bearing", "orders", *ORDER_NAMES, *GEOMETRY)
 
 Settings = dict[str, Any]
 
@@ -49,19 +50,15 @@ def _iso_class(text: str) -> str:
     return text
 
 
-def _orders(text: str) -> dict[str, float]:
-    orders = parse_orders(text)
-    return {name: getattr(orders, name) for name in ORDER_NAMES}
-
-
 _NAMES = ("machine", "point", "point_name", "point_asset_id", "bearing", *MACHINE_SETTINGS)
 _READERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(_NAMES, _name),
-    "orders": _orders,
+    "orders": str,
     "unit": lambda text: raw_unit(text) or checked_unit(text),
     "sensitivity": Sensitivity.parse,
     "iso_class": _iso_class,
     "interval": read_duration_s,
+    "judge_every": read_duration_s,
     "run_signal": read_flag,
     "model": str,
 }
@@ -87,9 +84,8 @@ def read_settings(cells: Mapping[str, str], notation: Notation) -> tuple[Setting
 
 def inherit(outer: Settings, inner: Settings) -> Settings:
     """`inner` over `outer`. A bearing is replaced whole, however either of them gives it."""
-    ways = ("bearing", "orders", *ORDER_NAMES, *GEOMETRY)
-    if not inner.keys().isdisjoint(ways):
-        outer = {name: value for name, value in outer.items() if name not in ways}
+    if not inner.keys().isdisjoint(BEARING_SETTINGS):
+        outer = {name: value for name, value in outer.items() if name not in BEARING_SETTINGS}
     return outer | inner
 
 

@@ -654,7 +654,7 @@ class MonitorState(_message.Message):
 
     @_typing.final
     class Baseline(_message.Message):
-        """Of one band of speed, at one sample rate and unit."""
+        """Of one band of speed, at one sample rate and unit, and for one bearing."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -705,10 +705,12 @@ class MonitorState(_message.Message):
         CAPTURES_FIELD_NUMBER: _builtins.int
         MEASURES_FIELD_NUMBER: _builtins.int
         NAMES_FIELD_NUMBER: _builtins.int
+        BPFO_FIELD_NUMBER: _builtins.int
         rpm: _builtins.float
         sample_rate_hz: _builtins.float
         unit: _builtins.str
         captures: _builtins.int
+        bpfo: _builtins.float
         @_builtins.property
         def measures(self) -> _containers.MessageMap[_builtins.str, Global___MonitorState.Scatter]: ...
         @_builtins.property
@@ -724,10 +726,11 @@ class MonitorState(_message.Message):
             captures: _builtins.int = ...,
             measures: _abc.Mapping[_builtins.str, Global___MonitorState.Scatter] | None = ...,
             names: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+            bpfo: _builtins.float = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["captures", b"captures", "measures", b"measures", "names", b"names", "rpm", b"rpm", "sample_rate_hz", b"sample_rate_hz", "unit", b"unit"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["bpfo", b"bpfo", "captures", b"captures", "measures", b"measures", "names", b"names", "rpm", b"rpm", "sample_rate_hz", b"sample_rate_hz", "unit", b"unit"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

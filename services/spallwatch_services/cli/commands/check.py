@@ -19,6 +19,7 @@ def command(plant_file: Path) -> None:
       spallwatch check plant.yaml
     """
     from spallwatch.errors import InputError
+    from spallwatch.model import load_model
     from spallwatch.plant.loading import PlantError, load_plant
     from spallwatch_services.acquisition.sources.settings import source_settings
 
@@ -29,6 +30,8 @@ def command(plant_file: Path) -> None:
             click.echo(printable(problem), err=True)
         count = len(error.problems)
         raise InputError(f"{plant_file} has {count:,} error{'s' * (count > 1)}") from None
+    for folder in sorted(plant.models - {""}):
+        load_model(folder)
     for warning in plant.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
     click.echo(
