@@ -15,8 +15,9 @@ import multiprocessing
 import random
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,26 +37,39 @@ from spallwatch_services.gateway.store import results, tables
 from spallwatch_services.gateway.store.database import Database
 from spallwatch_services.gateway.store.paging import token_of
 from spallwatch_services.gateway.store.schema import migrate
+from spallwatch_services.local.runner import DATABASE_FILE
 from spallwatch_services.runtime.stage import Message
 from spallwatch_services.runtime.topics import RESULTS
-from tests.fixtures.local_plant import START_S, Client, capture, vibration
+from tests.fixtures.local_plant import (
+    RATE_HZ,
+    START_S,
+    Client,
+    capture,
+    spallwatch_process,
+    vibration,
+)
 from tests.fixtures.postgres import running_postgres
 
 MACHINES, POINTS = 500, 4
+POINT_NAMES = ("de", "nde", "motor-de", "motor-nde")
 TARGET_P99_MS = 50
 # A hundred times the history may make a call's median this many times slower.
 MOST_GROWTH = 3.0
 REPEATS = 200
 
 
-def plant() -> Plant:
-    points = [{"point": f"p{n}", "name": f"Bearing {n}"} for n in range(POINTS)]
+def plant_file() -> dict:
+    points = [{"point": name, "name": f"Bearing {name}"} for name in POINT_NAMES]
     machines = [
         {"machine": f"m{n}", "name": f"Pump {n}", "area": f"Line {n % 20}", "points": points}
         for n in range(MACHINES)
     ]
     defaults = {"bearing": "6205", "unit": "g", "rpm": 1800, "iso_class": "group2-rigid"}
-    return parse_plant({"name": "Benchmark", "defaults": defaults, "machines": machines})
+    return {"name": "Benchmark", "defaults": defaults, "machines": machines}
+
+
+def plant() -> Plant:
+    return parse_plant(plant_file())
 
 
 def name_of(number: int) -> str:
@@ -64,7 +78,7 @@ def name_of(number: int) -> str:
 
 def hourly(count: int) -> Iterator[Diagnosis]:
     """A real diagnosis under ever new names, for each point each hour. One in 97 is a fault."""
-    facts, _ = plant().point("m0", "p0").admit(capture(0).facts, vibration(0))
+    facts, _ = plant().point("m0", "de").admit(capture(0).facts, vibration(0))
     healthy, faulty = (diagnose_capture(facts, vibration(0, fault)) for fault in (None, "outer"))
     for number in range(count):
         hour, place = divmod(number, MACHINES * POINTS)
@@ -72,7 +86,7 @@ def hourly(count: int) -> Iterator[Diagnosis]:
         diagnosis.CopyFrom(healthy if number % 97 else faulty)
         facts = diagnosis.capture
         facts.capture_id, facts.time.seconds = name_of(number), START_S + 3600 * hour + place
-        facts.machine, facts.point = f"m{place // POINTS}", f"p{place % POINTS}"
+        facts.machine, facts.point = f"m{place // POINTS}", POINT_NAMES[place % POINTS]
         diagnosis.levels.rms *= 1 + hour * 1e-4
         yield diagnosis
 
@@ -88,12 +102,12 @@ def other_results(count: int) -> Iterator[Any]:
             yield update
     for n in range(count // 100):
         machine, when = f"m{n % MACHINES}", {"seconds": START_S + n}
-        alarm = Alarm(alarm_id=name_of(n), machine=machine, point="p0", opened_at=when)
+        alarm = Alarm(alarm_id=name_of(n), machine=machine, point="de", opened_at=when)
         alarm.status = Alarm.STATUS_CLOSED if n % 20 else Alarm.STATUS_OPEN
         alarm.kind, alarm.reason = Alarm.KIND_BEARING, "outer damage in 3 of the last 12 captures"
         yield MonitorUpdate(events=[{"event_id": name_of(n), "alarm": alarm}])
         yield Rejection(rejection_id=name_of(n), machine=machine, rejected_at=when, reason="x" * 80)
-        yield Gap(machine=machine, point="p0", start=when, end=when)
+        yield Gap(machine=machine, point="de", start=when, end=when)
 
 
 def fill(url: str, count: int) -> None:
@@ -147,7 +161,7 @@ def gateway(url: str, count: int) -> Iterator[dict[str, Callable[[str, dict], An
 def requests(rng: random.Random, count: int) -> dict[str, dict]:
     """By the call's name and a remark."""
     machine = {"machine": f"m{rng.randrange(MACHINES)}"}
-    point = machine | {"point": f"p{rng.randrange(POINTS)}"}
+    point = machine | {"point": rng.choice(POINT_NAMES)}
     deep_s = START_S + rng.randrange(3600, 3600 * count // (MACHINES * POINTS))
     return {
         "GetPlant": {},
@@ -170,20 +184,20 @@ def requests(rng: random.Random, count: int) -> dict[str, dict]:
     }
 
 
-def measure(kind: str, new_url: Callable[[], str], count: int) -> bool:
+def measure(kind: str, urls: Sequence[str], count: int) -> bool:
     rng, small_count = random.Random(0), max(count // 100, 2 * MACHINES * POINTS)
     print(f"\n{kind}, {count:,} diagnoses; median / p99 of {REPEATS} calls, in ms\n")
     print(f"| Call | gRPC | HTTP | gRPC median over that with {small_count:,} |\n|---|---|---|---|")
     passed = True
-    with gateway(new_url(), count) as large, gateway(new_url(), small_count) as small:
+    with gateway(urls[0], count) as large, gateway(urls[1], small_count) as small:
         ways = [(large["gRPC"], count), (large["HTTP"], count), (small["gRPC"], small_count)]
         for title in requests(rng, count):
             times_ms = np.zeros((1 + REPEATS, len(ways)))
             for repeat, way in np.ndindex(times_ms.shape):
                 call, stored = ways[way]
-                request, began = requests(rng, stored)[title], time.perf_counter()
-                call(title.split()[0], request)
-                times_ms[repeat, way] = 1000 * (time.perf_counter() - began)
+                times_ms[repeat, way] = timed_ms(
+                    call, title.split()[0], requests(rng, stored)[title]
+                )
             median, p99 = np.percentile(times_ms[1:], [50, 99], axis=0)
             growth = median[0] / median[2]
             # These pages are nearly empty in the small store, so they must grow.
@@ -196,16 +210,54 @@ def measure(kind: str, new_url: Callable[[], str], count: int) -> bool:
     return passed
 
 
+def measure_the_rest(folder: Path) -> None:
+    """The calls that need the stages, over gRPC, with `spallwatch run` on the large store."""
+    (file := folder / "plant.yaml").write_text(json.dumps(plant_file()))
+    with spallwatch_process(folder / "output", "run", file, "--data", folder) as process:
+        client = Client(process.grpc_address)
+        alarm = {"alarm_id": client.raise_alarm(machine="m0").alarm_id}
+        watcher = client.WatchAlarms(cursor=client.ListAlarms().cursor, timeout=600)
+        captures = [capture(n, machine="m1") for n in range(REPEATS)]
+        recording = {"samples": pack(vibration(0)), "sample_rate_hz": RATE_HZ, "rpm": 1800}
+        until_s = int(time.time()) + 3600
+
+        def shelve_and_watch(n: int) -> None:
+            client.ShelveAlarm(**alarm, until={"seconds": until_s + n})
+            next(watcher)
+
+        def teach_and_forget(_: int) -> None:
+            client.ForgetCase(case_id=client.TeachCase(**alarm, label="rub").case_id)
+
+        calls = {
+            "Diagnose": lambda _: client.Diagnose(**recording, bearing="6205"),
+            "TeachCase, then ForgetCase": teach_and_forget,
+            "ShelveAlarm, until a watcher has the event": shelve_and_watch,
+            "AcknowledgeAlarm": lambda n: client.AcknowledgeAlarm(**alarm, idempotency_key=str(n)),
+            "Publish": lambda n: client.Publish(captures[n]),
+        }
+        print("\n| Call, with 2 s of signal | gRPC |\n|---|---|")
+        for title, call in calls.items():
+            times_ms = [timed_ms(call, n) for n in range(REPEATS)]
+            print("| {} | {:.1f} / {:.1f} |".format(title, *np.percentile(times_ms, [50, 99])))
+
+
+def timed_ms(call: Callable, *arguments: Any) -> float:
+    began = time.perf_counter()
+    call(*arguments)
+    return 1000 * (time.perf_counter() - began)
+
+
 def main(kinds: tuple[str, ...] = ("sqlite", "postgresql"), count: int = 1_000_000) -> int:
     passed = True
     if "sqlite" in kinds:
         with tempfile.TemporaryDirectory() as folder:
-            passed &= measure(
-                "SQLite", lambda: f"sqlite:///{tempfile.mkdtemp(dir=folder)}/db", count
-            )
+            urls = [f"sqlite:///{folder}/{name}" for name in (DATABASE_FILE, "small.db")]
+            passed &= measure("SQLite", urls, count)
+            print(f"\nThe file has {Path(folder, DATABASE_FILE).stat().st_size / 1e6:,.0f} MB.")
+            measure_the_rest(Path(folder))
     if "postgresql" in kinds:
         with running_postgres() as server:
-            passed &= measure("PostgreSQL", server.new_database, count)
+            passed &= measure("PostgreSQL", [server.new_database() for _ in "ab"], count)
     print(f"\n! marks a p99 over {TARGET_P99_MS} ms.")
     return int(not passed)
 

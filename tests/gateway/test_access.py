@@ -122,6 +122,7 @@ def test_settings_listen_on_loopback_and_hide_their_secrets():
 def test_another_site_can_neither_read_nor_act(start_gateway):
     gateway = start_gateway()
     body = {"facts": {"machine": "pump", "point": "de", "time": "2020-01-01T00:00:00Z"}}
+    body["facts"]["sample_rate_hz"] = 25_600
     body["channels"] = [{"samples": "AAAAAA=="}]
     with httpx.Client(base_url=gateway.http_url) as http:
         for headers in [

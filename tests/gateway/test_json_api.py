@@ -88,8 +88,11 @@ def test_publish_takes_the_largest_capture_and_lists_what_it_refuses(gateway):
     gateway.client.Publish(large)
     assert gateway.sent.pop().value.channels == large.channels
     large.channels[0].samples = bytes(MAX_CAPTURE_BYTES + 4)
+    backwards = capture(0)
+    backwards.facts.rpm = -1
     for code, words, sent in [
         ("INVALID_ARGUMENT", "the limit is", large),
+        ("INVALID_ARGUMENT", "the speed is -1", backwards),
         ("NOT_FOUND", "no machine 'mill'", capture(0, machine="mill")),
     ]:
         with refused(code, words):

@@ -1,6 +1,5 @@
 """Two gateways on real Kafka and PostgreSQL, in front of the other six services."""
 
-
 import pytest
 import yaml
 

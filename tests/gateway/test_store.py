@@ -12,7 +12,7 @@ from spallwatch.v1.diagnosis_pb2 import STATE_FAULT
 from spallwatch.v1.plant_pb2 import MonitorUpdate
 from spallwatch.v1.transport_pb2 import Gap, Rejection
 from spallwatch_services.cli.main import main
-from spallwatch_services.gateway.store import retention, tables, waveforms
+from spallwatch_services.gateway.store import events, retention, tables, waveforms
 from spallwatch_services.gateway.store.database import Database
 from spallwatch_services.gateway.store.schema import migrate
 from tests.gateway.made import diagnosis, event, refused, status
@@ -129,6 +129,25 @@ def test_waveforms_are_bounded_but_evidence_stays(gateway, batch_size):
     assert ids(gateway, tables.waveforms) == {"other", *(f"c{n}" for n in kept)}
     assert gateway.client.GetEvidence(alarm_id="alarm").samples == b"c3c3"
     assert gateway.client.GetEvidence(capture_id="c4").samples == b""
+
+
+def test_evidence_that_was_displaced_is_fetched_again(gateway):
+    gateway.store(*(diagnosis(f"c{n}", n, state="STATE_FAULT", partial=True) for n in range(30)))
+    assert gateway.client.GetEvidence(capture_id="c1").samples == b""
+    gateway.store(event("alarm", capture_id="c1"))
+    assert gateway.client.GetEvidence(alarm_id="alarm").samples == b"c1c1"
+
+
+@pytest.mark.postgres
+def test_a_frozen_replica_loses_its_locks(start_gateway, postgres_url, monkeypatch):
+    gateway = start_gateway(postgres_url)
+    with pytest.raises(ConnectionError), contextlib.ExitStack() as stack:
+        with monkeypatch.context() as patch:
+            patch.setattr(f"{Database.__module__}.MAX_IDLE_TRANSACTION_MS", 1000)
+            frozen = stack.enter_context(gateway.database.writing())
+        events.append(frozen, event("frozen").events)
+        gateway.store(event("other"))
+    assert ids(gateway, tables.alarms) == {"other"}
 
 
 def test_retention_goes_by_when_it_was_stored_and_spares_evidence(gateway):

@@ -1,5 +1,6 @@
 """The work of `spallwatch teach`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,10 @@ from spallwatch_services.runtime.intake import MAX_CAPTURE_BYTES
 _TIMEOUT_S = 30
 
 
-def teach(stub: MonitoringStub, request: api.TeachCaseRequest) -> None:
+def teach(stub: MonitoringStub, scope: str | None, **fields: Any) -> None:
+    request = api.TeachCaseRequest(user=os.environ.get("USER", ""), **fields)
+    if scope:
+        request.scope = TaughtCase.Scope.Value(f"SCOPE_{scope.upper().replace('-', '_')}")
     click.echo(f"Taught {_line(stub.TeachCase(request, timeout=_TIMEOUT_S))}")
 
 
@@ -40,7 +44,7 @@ def list_cases(stub: MonitoringStub) -> None:
         request.page_token = page.next_page_token
 
 
-def recording(file: Path, machine: str | None, point: str | None, **given: Any) -> api.Recording:
+def recording(file: Path, machine: str, point: str, **given: Any) -> api.Recording:
     loaded = load(file, given_options(given, None))
     facts = loaded.facts
     if facts.samples > (most := MAX_CAPTURE_BYTES // 4):

@@ -1,6 +1,5 @@
 """`spallwatch teach`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +71,6 @@ def command(
     if not file and any(value is not None for value in facts.values()):
         raise click.UsageError("A machine, a point and a recording's facts go with a FILE.")
 
-    from spallwatch.v1 import api_pb2 as api
     from spallwatch.v1.api_pb2_grpc import MonitoringStub
     from spallwatch_services.cli import teaching
     from spallwatch_services.gateway.client import connect, explained
@@ -84,12 +82,6 @@ def command(
         elif forget:
             teaching.forget(stub, forget)
         else:
-            request = api.TeachCaseRequest(
-                label=label,
-                alarm_id=alarm,
-                capture_id=capture,
-                recording=teaching.recording(file, **facts) if file else None,
-                scope=f"SCOPE_{(scope or 'unspecified').upper().replace('-', '_')}",
-                user=os.environ.get("USER"),
-            )
-            teaching.teach(stub, request)
+            recording = teaching.recording(file, **facts) if file else None
+            subject = {"alarm_id": alarm, "capture_id": capture, "recording": recording}
+            teaching.teach(stub, scope, label=label, **subject)

@@ -1,5 +1,6 @@
 """Captures coming in, and what became of them: diagnoses, trends, evidence, rejections, gaps."""
 
+import numpy as np
 import sqlalchemy as sa
 from grpc import StatusCode
 
@@ -23,8 +24,9 @@ def publish(call: Call, capture: Capture) -> api.PublishResponse:
     capture.source = capture.source or "api"
     try:
         message = intake.capture_message(capture)
-        if call.backend.plant:
-            call.backend.plant.point(facts.machine, facts.point)
+        # Acquisition will check these facts too, but by then the sender can no longer be told.
+        running = capture.running if capture.HasField("running") else None
+        call.backend.point(facts.machine, facts.point).admit(facts, np.zeros(1), running)
     except InputError as error:
         refusal = intake.rejection(capture, str(error), unmapped=isinstance(error, UnmappedError))
         call.backend.send([intake.rejection_message(refusal)])

@@ -21,11 +21,11 @@ from spallwatch_services.runtime.topics import FINDINGS
 
 
 def acknowledge_alarm(call: Call, request: api.AcknowledgeAlarmRequest) -> Alarm:
-    return _act_on_alarm(call, request, Command(acknowledge={}))
+    return _act_on_alarm(call, request, Command(acknowledge=Command.Acknowledge()))
 
 
 def shelve_alarm(call: Call, request: api.ShelveAlarmRequest) -> Alarm:
-    return _act_on_alarm(call, request, Command(shelve={"until": request.until}))
+    return _act_on_alarm(call, request, Command(shelve=Command.Shelve(until=request.until)))
 
 
 def close_alarm(call: Call, request: api.CloseAlarmRequest) -> Alarm:

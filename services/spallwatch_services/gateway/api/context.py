@@ -8,7 +8,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 from grpc import StatusCode
 
-from spallwatch.plant.assets import Plant
+from spallwatch.plant.assets import Plant, Point
 from spallwatch_services.gateway.access import Access
 from spallwatch_services.gateway.errors import ApiError
 from spallwatch_services.gateway.store.cases import SyncedCases
@@ -38,6 +38,10 @@ class Backend:
     model: str
     access: Access
     taught: SyncedCases
+
+    def point(self, machine: str, point: str) -> Point:
+        """Raises `UnmappedError`."""
+        return self.plant.point(machine, point) if self.plant else Point(machine, point)
 
 
 @dataclass(frozen=True)

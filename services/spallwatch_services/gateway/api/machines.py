@@ -34,8 +34,8 @@ def get_plant(call: Call, _: api.GetPlantRequest) -> api.PlantSummary:
         tokens_required=call.backend.access.tokens_required,
         may_write=call.may_write,
         version=_VERSION,
-        point_states={State.Name(state): count for state, count in states.items()},
-        open_alarms=call.read(lambda connection: connection.scalar(waiting)),
+        point_states={State.Name(State.ValueType(state)): count for state, count in states.items()},
+        open_alarms=call.read(lambda connection: connection.execute(waiting).scalar_one()),
     )
 
 

@@ -120,9 +120,8 @@ def _admitted(call: Call, recording: api.Recording) -> tuple[CaptureFacts, np.nd
     )
     facts.unit = recording.unit
     facts.time.GetCurrentTime()
-    point = Point(recording.machine, recording.point)
-    if call.backend.plant and (recording.machine or recording.point):
-        point = call.backend.plant.point(recording.machine, recording.point)
+    place = recording.machine, recording.point
+    point = call.backend.point(*place) if any(place) else Point(*place)
     facts, samples = point.admit(facts, samples, running=True)
     facts.model = facts.model or call.backend.model
     return facts, samples

@@ -13,6 +13,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from spallwatch.errors import InputError
 from spallwatch_services.runtime.intake import MAX_NAME_LENGTH
 
+MAX_IDLE_TRANSACTION_MS = 10_000
+
 
 class Database:
     """Any thread may use it. A database that is away, full or locked raises `ConnectionError`."""
@@ -41,7 +43,7 @@ class Database:
             pool_timeout=10,
             connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000},
         )
-        self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._reader: sa.Engine = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self._one_writer: contextlib.AbstractContextManager = contextlib.nullcontext()
 
     def _open_sqlite(self, url: sa.URL) -> None:
@@ -74,6 +76,10 @@ class Database:
         with _outages(), self._one_writer, self._engine.begin() as connection:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                # Or a replica that freezes would keep its locks, and stop all the others.
+                setting = f"idle_in_transaction_session_timeout = {MAX_IDLE_TRANSACTION_MS}"
+                connection.exec_driver_sql(f"SET LOCAL {setting}")
             yield connection
 
     def close(self) -> None:
@@ -84,7 +90,10 @@ class Database:
 def _outages() -> Iterator[None]:
     try:
         yield
-    except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        passing = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+        if not (isinstance(error, passing) or error.connection_invalidated):
+            raise
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         raise ConnectionError(f"the database is not available: {cause}") from None
 

@@ -14,6 +14,7 @@ from spallwatch.v1.transport_pb2 import Gap, Rejection
 from spallwatch_services.gateway.store import events, statuses, tables, waveforms
 from spallwatch_services.gateway.store.database import check_storable, upsert
 from spallwatch_services.runtime.stage import Message
+from spallwatch_services.runtime.topics import RESULTS
 
 
 def record(
@@ -36,31 +37,46 @@ def record(
             first = carriers.setdefault(value.capture.capture_id, message)
             if value.revision > first.value.revision:
                 carriers[value.capture.capture_id] = message
-    diagnoses = [message.value for message in carriers.values()]
     updates = of_type[MonitorUpdate]
     alarm_events = [event for update in updates for event in update.events]
 
-    upsert(connection, tables.diagnoses, [diagnosis_row(d) for d in diagnoses])
+    upsert(
+        connection, tables.diagnoses, [diagnosis_row(m.value, m.origin) for m in carriers.values()]
+    )
     upsert(connection, tables.rejections, [_rejection_row(r) for r in of_type[Rejection]])
     upsert(connection, tables.gaps, [_gap_row(gap) for gap in of_type[Gap]])
     statuses.record(connection, [m for m in messages if isinstance(m.value, MonitorUpdate)])
     upsert(connection, tables.outcomes, [_outcome_row(u) for u in updates if u.HasField("outcome")])
     events.append(connection, alarm_events)
+    evidence = {event.alarm.capture_id for event in alarm_events}
+    # While a detector was away, later captures may have displaced what now turns out to matter.
+    carriers |= _stored_carriers(connection, evidence - carriers.keys())
     waveforms.keep(
         connection,
-        diagnoses,
-        {event.alarm.capture_id for event in alarm_events},
+        [message.value for message in carriers.values()],
+        evidence,
         lambda capture_id: b"".join(w.samples for w in windows_of(carriers[capture_id])),
     )
 
 
-def diagnosis_row(diagnosis: Diagnosis) -> dict[str, Any]:
+def _stored_carriers(connection: sa.Connection, capture_ids: set[str]) -> dict[str, Message]:
+    if not capture_ids:
+        return {}
+    query = sa.select(tables.diagnoses).where(tables.diagnoses.c.id.in_(capture_ids))
+    return {
+        row.id: Message(RESULTS, row.machine, Diagnosis.FromString(row.message), origin=row.origin)
+        for row in connection.execute(query)
+    }
+
+
+def diagnosis_row(diagnosis: Diagnosis, origin: int | None = None) -> dict[str, Any]:
     facts, levels = diagnosis.capture, diagnosis.levels
     return _row(facts.capture_id, facts.machine, facts.time.ToMicroseconds(), diagnosis) | {
         "point": facts.point,
         "channel": facts.channel,
         "revision": diagnosis.revision,
         "state": diagnosis.state,
+        "origin": origin,
         "level": levels.high_band_rms or None,
         "velocity_rms_mm_s": _optional(levels, "velocity_rms_mm_s"),
         "rpm": levels.rpm or _optional(facts, "rpm"),

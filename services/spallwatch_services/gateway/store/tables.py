@@ -55,6 +55,8 @@ diagnoses = _listed(
     *_required(Text, "point", "channel"),
     *_required(BigInteger, "revision"),
     *_required(Integer, "state"),
+    # Where Kafka has its waveform, for as long as it has.
+    Column("origin", BigInteger),
     *(Column(name, Double) for name in TREND_VALUES),
     Index("diagnoses_by_point", "machine", "point", "time", "id"),
     Index("diagnoses_by_state", "state", "time", "id"),

@@ -9,13 +9,15 @@ revision = "0001"
 down_revision = None
 
 TEXT, INT, BIG, BLOB = sa.Text(), sa.Integer(), sa.BigInteger(), sa.LargeBinary()
+TREND = ("level", "baseline_level", "limit_level", "velocity_rms_mm_s", "rpm")
+OPTIONAL = ("origin", *TREND)
 
 
 def _create(name: str, indexes: dict[str, str], **columns: sa.types.TypeEngine) -> sa.Table:
     table = op.create_table(
         name,
         sa.Column("id", TEXT, primary_key=True),
-        *(sa.Column(c, kind, nullable=isinstance(kind, sa.Double)) for c, kind in columns.items()),
+        *(sa.Column(c, kind, nullable=c in OPTIONAL) for c, kind in columns.items()),
     )
     for suffix, indexed in indexes.items():
         op.create_index(f"{name}_by_{suffix}", name, indexed.split())
@@ -28,7 +30,6 @@ def _create_listed(name: str, indexes: dict[str, str], **columns: sa.types.TypeE
 
 
 def upgrade() -> None:
-    trend = ("level", "baseline_level", "limit_level", "velocity_rms_mm_s", "rpm")
     _create_listed(
         "diagnoses",
         {"point": "machine point time id", "state": "state time id"},
@@ -36,7 +37,8 @@ def upgrade() -> None:
         channel=TEXT,
         revision=BIG,
         state=INT,
-        **dict.fromkeys(trend, sa.Double()),
+        origin=BIG,
+        **dict.fromkeys(TREND, sa.Double()),
     )
     _create_listed("rejections", {})
     _create_listed("gaps", {})
