@@ -28,7 +28,7 @@ def cpu_s(work: Callable[[], object]) -> float:
 
 def write_plant(folder: Path, points: int) -> Path:
     rows = (
-        f"area-{n // 1000},m{n // POINTS_A_MACHINE},p{n % POINTS_A_MACHINE},id-{n},{900 + n % 2000},"
+        f"a{n // 1000},m{n // POINTS_A_MACHINE},p{n % POINTS_A_MACHINE},id-{n},{900 + n % 2000},"
         f"{3 + n % 97 / 100},5.5,2.3,0.4,g,group2-rigid,1h,0.01\n"
         for n in range(points)
     )

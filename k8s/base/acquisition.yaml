@@ -3,6 +3,8 @@ kind: Deployment
 metadata:
   name: acquisition
 spec:
+  # Two replicas with one MQTT client id would take the connection from each other.
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app.kubernetes.io/component: acquisition}
   template:

@@ -170,3 +170,20 @@ def test_judge_every_spreads_the_evidence_over_time(new_rig):
     rig = new_rig(judge_every="1d")
     assert rig.feed(24 * 8) + rig.feed(20, "outer", line_db=CLEAR) + rig.feed(24 * 4) == []
     assert rig.feed(24 * 3, "outer", line_db=CLEAR)[0][0] == "opened"
+
+
+def test_a_level_that_climbs_is_believed_sooner_than_one_that_jumps(rig):
+    rig.feed(10)
+    events = [rig.feed(1, "unknown", rise_db=rise_db) for rise_db in (3, 5, 7, 9, 11)]
+    assert [len(own) for own in events] == [0, 0, 0, 0, 1]
+
+
+def test_the_alarm_does_not_name_the_echo_of_a_strong_fault(rig):
+    rig.feed(10)
+    for _ in range(3):
+        rig.now_s += rig.hour_s
+        diagnosis = rig.diagnosis("outer", line_db=CLEAR)
+        diagnosis.faults.append("inner")
+        diagnosis.levels.line_db["inner"] = 12
+        rig.observe(diagnosis)
+    assert rig.alarm.faults == ["outer"]

@@ -22,6 +22,8 @@ CLEAR_LINE_DB, CLEAR_UNKNOWN_DB = 16.0, 21.0
 HIGH_RISE_DB = 6.0
 # Late damage smears the lines, and the detectors may then see nothing but this.
 SMEARED_RISE_DB = 10.0
+# Strong damage lifts the other faults' lines too, to this far under its own or less.
+_ECHO_DB = 8.0
 _SURE = 0.9
 
 
@@ -44,11 +46,12 @@ def weigh(
 ) -> Evidence:
     capture = _Capture(diagnosis, measures, reference)
     if weights := {name: weight for name in names_of(diagnosis) if (weight := capture.weigh(name))}:
-        line_db = max(measures.get(name, measures[UNKNOWN]) for name in weights)
-        return Evidence(max(weights.values()), tuple(n for n in weights if n != UNKNOWN), line_db)
-    suspect = names_of(diagnosis) or capture.over(KURTOSIS) > 1
-    smeared = capture.louder_by(HIGH_RISE_DB if suspect else SMEARED_RISE_DB)
-    if smeared:
+        lines_db = {name: measures.get(name, measures[UNKNOWN]) for name in weights}
+        line_db = max(lines_db.values())
+        faults = (n for n, db in lines_db.items() if n != UNKNOWN and db > line_db - _ECHO_DB)
+        return Evidence(max(weights.values()), tuple(faults), line_db)
+    least_db = HIGH_RISE_DB if names_of(diagnosis) else SMEARED_RISE_DB
+    if capture.louder_by(0 if capture.over(KURTOSIS) > 1 else least_db):
         return Evidence(FAINT)
     return Evidence(0.0 if capture.doubtful() else AGAINST)
 
@@ -80,7 +83,7 @@ class _Capture:
         if name == UNKNOWN:
             if height_db >= CLEAR_UNKNOWN_DB or (high and line > 1 and height_db >= CLEAR_LINE_DB):
                 return FAIR
-            return WEAK if line > 1 else FAINT * changed
+            return WEAK if line > 1 else FAINT * (changed or (new and line > 2 / 3))
         if height_db >= CLEAR_LINE_DB or line > 1:
             return STRONG if high else FAIR
         # Early damage lifts the line and the level together, each by less than its margin.

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median
 
+from spallwatch.monitor.evidence import FAIR
 from spallwatch.v1.plant_pb2 import (
     SEVERITY_ADVISORY,
     SEVERITY_CRITICAL,
@@ -20,6 +22,7 @@ WARNING_DB, CRITICAL_DB = 6.0, 12.0
 _ZONE_SEVERITY = {"C": SEVERITY_WARNING, "D": SEVERITY_CRITICAL}
 # Levels are medians of this many captures, so that one knock changes nothing.
 _SPAN = 3
+_LEAST_STEP_DB = 0.5
 
 
 def find_damage(readings: Sequence[Reading]) -> Finding | None:
@@ -27,10 +30,10 @@ def find_damage(readings: Sequence[Reading]) -> Finding | None:
     total = 0.0
     case: list[Reading] = []
     for reading in readings:
-        total = max(0.0, total + reading.weight)
         if reading.weight > 0:
             case.append(reading)
-        elif not total:
+            total += max(reading.weight, FAIR * _climbs(case[-_SPAN:]))
+        elif not (total := max(0.0, total + reading.weight)):
             case.clear()
     if not case:
         return None
@@ -51,6 +54,12 @@ def find_damage(readings: Sequence[Reading]) -> Finding | None:
         ).capture_id,
         reason=_reason(faults, len(case), len(readings), rise_db, zone),
     )
+
+
+def _climbs(readings: Sequence[Reading]) -> bool:
+    """Damage grows step by step, where a disturbance comes at once."""
+    steps_db = [later.rise_db - earlier.rise_db for earlier, later in pairwise(readings)]
+    return len(readings) == _SPAN and all(_LEAST_STEP_DB < db < WARNING_DB for db in steps_db)
 
 
 def _rise_db(readings: Sequence[Reading]) -> float | None:
