@@ -131,6 +131,18 @@ def test_waveforms_are_bounded_but_evidence_stays(gateway, batch_size):
     assert gateway.client.GetEvidence(capture_id="c4").samples == b""
 
 
+@pytest.mark.parametrize(("step_s", "kept"), [(2, [33, 34, 35, 36]), (3, [46, 47, 48, 49])])
+def test_a_quiet_streams_waveforms_are_renewed_once_a_minute(start_gateway, step_s, kept):
+    gateway = start_gateway()
+    for n in range(51):
+        two_seconds = diagnosis(
+            f"c{n}", n * step_s, state="STATE_FAULT" if n == 50 else "STATE_NORMAL"
+        )
+        two_seconds.capture.samples, two_seconds.capture.sample_rate_hz = 2000, 1000
+        gateway.store(two_seconds)
+    assert ids(gateway, tables.waveforms) == {f"c{n}" for n in [*kept[1:], 50]}
+
+
 def test_evidence_that_was_displaced_is_fetched_again(gateway):
     gateway.store(*(diagnosis(f"c{n}", n, state="STATE_FAULT", partial=True) for n in range(30)))
     assert gateway.client.GetEvidence(capture_id="c1").samples == b""

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 
 from spallwatch.errors import InputError
-from spallwatch.plant.loading import load_plant
 from spallwatch_services.gateway.server import serving
 from spallwatch_services.gateway.settings import GatewaySettings
 from spallwatch_services.gateway.store import cases, results, schema
@@ -22,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 def serve(bus: Bus) -> None:
     settings = GatewaySettings.load()
-    plant = load_plant(bus.settings.plant) if bus.settings.plant else None
+    plant = bus.settings.load_plant()
     with contextlib.closing(Database(settings.database_url.get_secret_value())) as database:
         taught = _TaughtTopic(bus, database)
         if not _wait_until_ready(bus, database, taught):

@@ -1,7 +1,9 @@
 """Which waveforms are kept: each channel's latest, its latest abnormal ones, and all evidence."""
 
+import bisect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -12,6 +14,8 @@ from spallwatch_services.gateway.store.tables import alarm_events, alarms, wavef
 KEEP_LATEST = 4
 # More than the monitor looks back when it picks an alarm's evidence.
 KEEP_ABNORMAL = 16
+# Of a stream in which nothing is found, the latest are renewed only this often.
+STREAM_PAUSE_US = 60_000_000
 _ABNORMAL = (STATE_FAULT, STATE_UNKNOWN, STATE_SENSOR_FAULT)
 
 
@@ -21,7 +25,16 @@ def is_evidence(capture_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
     )
 
 
-_STORED = sa.select(*(column for column in waveforms.c if column.name != "samples")).where(
+class _Waveform(NamedTuple):
+    time: int
+    id: str
+    machine: str
+    point: str
+    channel: str
+    abnormal: bool
+
+
+_STORED = sa.select(*waveforms.c[_Waveform._fields]).where(
     waveforms.c.machine.in_(sa.bindparam("machines")), waveforms.c.point.in_(sa.bindparam("points"))
 )
 _DROP = waveforms.delete().where(
@@ -42,35 +55,48 @@ def keep(
     """
     if not diagnoses:
         return
-    arrived = {d.capture.capture_id: _row(d) for d in diagnoses}
     where = {
-        f"{key}s": list({row[key] for row in arrived.values()}) for key in ("machine", "point")
+        "machines": list({diagnosis.capture.machine for diagnosis in diagnoses}),
+        "points": list({diagnosis.capture.point for diagnosis in diagnoses}),
     }
-    stored = {row.id: row._asdict() for row in connection.execute(_STORED, where)}
-    channels = defaultdict(list)
-    for row in (stored | arrived).values():
-        channels[row["machine"], row["point"], row["channel"]].append(row)
+    stored = sorted(map(_Waveform._make, connection.execute(_STORED, where).all()))
+    stored_ids = {one.id for one in stored}
+    channels: dict[tuple, list[_Waveform]] = defaultdict(list)
+    for one in stored:
+        channels[one.machine, one.point, one.channel].append(one)
+    arrived = []
+    for diagnosis in diagnoses:
+        new = _waveform(diagnosis)
+        channel = channels[new.machine, new.point, new.channel]
+        matters = new.abnormal or new.id in evidence or not _paused(channel, diagnosis)
+        if matters and new.id not in stored_ids:
+            arrived.append(new)
+            bisect.insort(channel, new)
     wanted = set(evidence)
-    for rows in channels.values():
-        rows.sort(key=lambda row: row["time"], reverse=True)
-        abnormal = [row for row in rows if row["abnormal"]]
-        wanted.update(row["id"] for row in rows[:KEEP_LATEST] + abnormal[:KEEP_ABNORMAL])
+    for channel in channels.values():
+        abnormal = [one for one in channel if one.abnormal]
+        wanted.update(one.id for one in channel[-KEEP_LATEST:] + abnormal[-KEEP_ABNORMAL:])
     # First, so that their space is used again.
-    if displaced := list(stored.keys() - wanted):
+    if displaced := list(stored_ids - wanted):
         connection.execute(_DROP, {"ids": displaced})
-    for capture_id, row in arrived.items():
-        if capture_id in wanted and capture_id not in stored and (samples := fetch(capture_id)):
-            upsert(connection, waveforms, [row | {"samples": samples}])
+    for new in arrived:
+        if new.id in wanted and (samples := fetch(new.id)):
+            upsert(connection, waveforms, [new._asdict() | {"samples": samples}])
 
 
-def _row(diagnosis: Diagnosis) -> dict:
+def _paused(channel: Sequence[_Waveform], diagnosis: Diagnosis) -> bool:
+    """Whether the latest of `channel` follow each other without a break, and are still fresh."""
     facts = diagnosis.capture
-    return {
-        "id": facts.capture_id,
-        "machine": facts.machine,
-        "point": facts.point,
-        "channel": facts.channel,
-        "time": facts.time.ToMicroseconds(),
-        # The missing verdict may yet make a partial diagnosis a fault.
-        "abnormal": diagnosis.state in _ABNORMAL or diagnosis.partial,
-    }
+    if len(channel) < KEEP_LATEST or not facts.sample_rate_hz:
+        return False
+    step_us = (channel[-1].time - channel[-KEEP_LATEST].time) / (KEEP_LATEST - 1)
+    unbroken = 0.9 < step_us * facts.sample_rate_hz / (1e6 * facts.samples or 1) < 1.1
+    return unbroken and 0 < facts.time.ToMicroseconds() - channel[-1].time < STREAM_PAUSE_US
+
+
+def _waveform(diagnosis: Diagnosis) -> _Waveform:
+    facts = diagnosis.capture
+    # The missing verdict may yet make a partial diagnosis a fault.
+    abnormal = diagnosis.state in _ABNORMAL or diagnosis.partial
+    time_us = facts.time.ToMicroseconds()
+    return _Waveform(time_us, facts.capture_id, facts.machine, facts.point, facts.channel, abnormal)
