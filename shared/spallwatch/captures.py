@@ -101,3 +101,8 @@ def unpack(data: bytes) -> np.ndarray:
     if len(data) % 4:
         raise InputError(f"{len(data)} bytes are not a whole number of float32 samples")
     return np.frombuffer(data, dtype="<f4")
+
+
+def fingerprint(samples: Samples) -> str:
+    """Recognises a recording by its first samples, whatever its file is called."""
+    return hashlib.sha256(pack(samples[:4096])).hexdigest()[:16]

@@ -28,6 +28,9 @@ class Calibration:
     # A window less familiar than this is rejected as unknown; `softness` blurs the step.
     threshold: float = -1e9
     softness: float = 1.0
+    # For a model that was shown unknowns: real damage is often stranger than simulated damage,
+    # so an unfamiliar window loses only its claim to be normal.
+    rejects_only_normal: bool = False
     weight: float = 1 / 3
 
 
@@ -38,7 +41,7 @@ class Card:
     # The faults of each class. The healthy class has none; `unknown` follows the last.
     classes: list[list[str]]
     box_labels: list[str]
-    shapes: dict[str, list[int]]  # of each detector's representation
+    shapes: dict[str, list[int]] = field(default_factory=dict)  # of each detector's representation
     sample_rate_hz: float | None = None  # of the raw view
     normal_label: str = "normal"
     calibration: dict[str, Calibration] = field(default_factory=dict)

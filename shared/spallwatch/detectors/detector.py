@@ -37,8 +37,9 @@ def log_probabilities(found: Detections, calibration: Calibration) -> np.ndarray
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     shortfall = (calibration.threshold - found.familiarity) / calibration.softness
     rejection = 0.5 + 0.5 * np.tanh(shortfall / 2)
-    probabilities *= 1 - rejection[:, None]
-    probabilities[:, -1] += rejection
+    doubted = probabilities[:, : 1 if calibration.rejects_only_normal else -1]
+    probabilities[:, -1] += rejection * doubted.sum(axis=1)
+    doubted *= 1 - rejection[:, None]
     return np.log(probabilities + _LEAST_PROBABILITY)
 
 

@@ -44,7 +44,7 @@ def fuse(indicators: Sequence[Indicators], verdicts: Sequence[Verdict]) -> Diagn
     diagnosis.notes.extend(dict.fromkeys(note for each in windows for note in each.notes))
 
     clearest = _judge(diagnosis, assessed, by_detector) if any(by_detector.values()) else windows[0]
-    _overrule(diagnosis, windows)
+    clearest = _overrule(diagnosis, windows) or clearest
     diagnosis.clearest_window = clearest.id.index
     diagnosis.levels.CopyFrom(pool_levels(windows, clearest))
     if first.capture.zone_limits_mm_s and diagnosis.levels.HasField("velocity_rms_mm_s"):
@@ -105,12 +105,16 @@ def _summary(view: Finding, own: list[Verdict], clearest: int) -> Verdict:
     return summary
 
 
-def _overrule(diagnosis: Diagnosis, windows: list[Indicators]) -> None:
-    """A failed sensor overrules the detectors, and doubt overrules `normal`."""
+def _overrule(diagnosis: Diagnosis, windows: list[Indicators]) -> Indicators | None:
+    """A failed sensor overrules the detectors, and doubt overrules `normal`.
+
+    Returns the window that is to blame, if one is.
+    """
+    cause = None
     failed = next((each for each in windows if each.state == STATE_SENSOR_FAULT), None)
     doubtful = [each for each in windows if each.state or each.instead_of_normal]
     if not failed and diagnosis.state not in (STATE_NORMAL, 0):
-        return
+        return None
     if failed or len(doubtful) >= _DOUBTFUL_SHARE * len(windows):
         cause = failed or doubtful[0]
         state, why = cause.state or cause.instead_of_normal, cause.reason
@@ -123,10 +127,11 @@ def _overrule(diagnosis: Diagnosis, windows: list[Indicators]) -> None:
         diagnosis.notes.extend(
             f"in {len(doubtful)} windows: {each.reason}" for each in doubtful[:1]
         )
-        return
+        return None
     if diagnosis.state not in (STATE_NORMAL, 0):
         diagnosis.notes.append(f"elsewhere in the recording: {diagnosis.reason}")
     diagnosis.state, diagnosis.reason = state, why
     diagnosis.confidence = 0.0 if state == STATE_CANNOT_ASSESS else 1.0
     del diagnosis.faults[:], diagnosis.dissenting_detectors[:]
     diagnosis.probabilities.clear()
+    return cause

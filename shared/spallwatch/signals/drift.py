@@ -12,10 +12,12 @@ _FRAMES = 7  # each a quarter of the window, half overlapping
 _TOP_ORDER = 14
 _STEP = 0.005
 _CELLS = 512
-_DRIFTS = np.linspace(-MAX_DRIFT, MAX_DRIFT, 161)
+_DRIFTS = np.linspace(-MAX_DRIFT, MAX_DRIFT, 97)
 # Cells by which a line moves between frames 1 to 6 apart, for each drift.
 _SHIFTS = _DRIFTS[:, None] * np.arange(1, _FRAMES) / 8 / _STEP
-_REACH = int(np.abs(_SHIFTS).max()) + 2
+_PADDED, _SMOOTH = _CELLS + 64, 192
+_EARLIER, _LATER = np.triu_indices(_FRAMES, 1)
+_BY_LAG = (np.arange(1, _FRAMES)[:, None] == _LATER - _EARLIER).astype(np.float32)
 
 
 def over_angle(spectra: np.ndarray, angle: np.ndarray) -> np.ndarray:
@@ -76,21 +78,27 @@ def _slide(whitened: np.ndarray, turns: float) -> float:
     hop = fft.next_fast_len(whitened.shape[1] // 4 + 1, real=True)
     signals = fft.irfft(whitened, 8 * hop, norm="ortho").reshape(len(whitened), 8, hop)
     frames = np.concatenate([signals[:, :-1], signals[:, 1:]], axis=2) * _hann(2 * hop)
-    spectra = fft.rfft(frames, 8 * hop)[..., _cell_bins(round(turns), whitened.shape[1])]
+    spectra = fft.rfft(frames, 4 * hop).take(_cell_bins(round(turns), whitened.shape[1]) // 2, 2)
     excess = np.maximum(np.log(np.abs(spectra) + np.float32(1e-9)) - np.float32(0.9), 0)
     excess = np.minimum(excess, 2)
     if np.count_nonzero(excess) < 3 * _FRAMES:
         return 0.0
-    transformed = fft.rfft(excess, _CELLS + 128)
-    lagged = [
-        (transformed[:, lag:] * transformed[:, :-lag].conj()).sum(axis=(0, 1))
-        for lag in range(1, _FRAMES)
-    ]
-    correlations = np.roll(fft.irfft(np.array(lagged)), _REACH, axis=1)
-    cells = np.arange(correlations.shape[1]) - _REACH
-    score = sum(np.interp(_SHIFTS[:, lag], cells, row) for lag, row in enumerate(correlations))
+    transformed = fft.rfft(excess, _PADDED)
+    products = (transformed[:, _LATER] * transformed[:, _EARLIER].conj()).sum(axis=0)
+    score = _scoring() @ (_BY_LAG @ products[:, :_SMOOTH].view(np.float32)).ravel()
     best = int(np.argmax(score))
     return float(_DRIFTS[best]) if score[best] > 1.02 * score[len(score) // 2] + 1 else 0.0
+
+
+@lru_cache(maxsize=1)
+def _scoring() -> np.ndarray:
+    """(drifts, values): sums the frames' cross-correlations at each drift's shifts.
+
+    It is the inverse DFT, taken only at those shifts.
+    """
+    phases = 2 * np.pi / _PADDED * _SHIFTS[:, :, None] * np.arange(_SMOOTH)
+    waves = np.stack([np.cos(phases), -np.sin(phases)], axis=-1) * 2 / _PADDED
+    return waves.reshape(len(_DRIFTS), -1).astype(np.float32)
 
 
 @lru_cache(maxsize=16)

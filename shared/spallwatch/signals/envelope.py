@@ -55,17 +55,20 @@ def envelope_spectra(
     quarters = slice(len(_UNIONS), len(_UNIONS) + _QUARTERS)
     for rows in (quarters, slice(quarters.stop, BANDS)):
         envelopes = _envelopes(spectrum.whitened, edges[rows], bins)
-        length = envelopes.shape[1]
-        outline = _outline(length, round(length * spectrum.filled))
-        envelopes *= (outline.sum() / (envelopes.sum(axis=1) + 1e-12))[:, None]
-        squares = envelopes * envelopes
+        bands, spare = envelopes[:-1], envelopes[-1]
+        outline = _outline(len(spare), round(len(spare) * spectrum.filled))
+        total = outline.sum()
+        bands *= (total / (bands.sum(axis=1) + 1e-12))[:, None]
+        squares = bands * bands
         impulsiveness[rows] = squares.sum(axis=1) / (outline @ outline)
-        envelopes -= outline
-        scale = np.float32(2 / outline.sum())
-        np.multiply(fft.rfft(envelopes)[:, :bins], scale, out=stack[rows])
+        bands -= outline
         if rows is quarters:
-            squared = _AVERAGES[FULL_BAND] @ squares / (impulsiveness[rows].mean() + 1e-12)
-            stack[SQUARED] = fft.rfft(squared - outline * outline)[:bins] * scale
+            weights = _AVERAGES[FULL_BAND] / (impulsiveness[rows].mean() + 1e-12)
+            np.subtract(weights @ squares, outline * outline, out=spare)
+        spectra = fft.rfft(envelopes)[:, :bins] * np.float32(2 / total)
+        stack[rows] = spectra[:-1]
+        if rows is quarters:
+            stack[SQUARED] = spectra[-1]
     stack[: len(_UNIONS)] = (_AVERAGES @ stack[quarters].view(np.float32)).view(np.complex64)
     impulsiveness[: len(_UNIONS)] = _AVERAGES @ impulsiveness[quarters]
     stack[DIRECT, : len(spectrum.values)] = spectrum.values[:bins]
@@ -73,10 +76,11 @@ def envelope_spectra(
 
 
 def _envelopes(whitened: np.ndarray, edges: list[tuple[int, int]], bins: int) -> np.ndarray:
+    """(bands + 1, samples). The spare row makes a multiple of four, which SciPy vectorises."""
     width = max(high - low for low, high in edges)
     length = fft.next_fast_len(max(width + bins // 2, 2 * bins), real=True)
-    slices = np.zeros((len(edges), length), np.complex64)
-    for row, (low, high) in zip(slices, edges, strict=True):
+    slices = np.zeros((len(edges) + 1, length), np.complex64)
+    for row, (low, high) in zip(slices, edges, strict=False):
         row[: high - low] = whitened[low:high]
     return np.abs(fft.ifft(slices, norm="forward", overwrite_x=True))
 

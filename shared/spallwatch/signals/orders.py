@@ -6,6 +6,7 @@ slices.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,8 +22,10 @@ ORDERS = (LOWEST_ORDER * np.exp(STEP * np.arange(CELLS))).astype(np.float32)
 # The typical value of a cell that holds only noise.
 NOISE = 0.9
 
+_EDGES = ORDERS * np.float32(np.exp(-STEP))
 _OFF_WHOLE_ORDER = np.abs(ORDERS - np.maximum(np.rint(ORDERS), 1)) - ORDERS * 1.3 * STEP
-_SHAFT_ROWS = [FULL_BAND, DIRECT]
+# The two rows in which the shaft's lines are sought.
+_SHAFT = slice(FULL_BAND, DIRECT + 1, DIRECT - FULL_BAND)
 
 
 def cell(order: np.ndarray | float) -> np.ndarray:
@@ -72,20 +75,16 @@ def order_spectra(
     bins = -(-int(min(max(32, 4.2 * highest) * turns, widest)) // 64) * 64
     spectra, impulsiveness = envelope.envelope_spectra(spectrum, edges, bins)
 
-    rise = 0.0
-    if angle is None:
-        floor, humps = envelope.floors(magnitude := np.abs(spectra))
-        if rise := drift.find_drift(spectra[_SHAFT_ROWS] / floor[_SHAFT_ROWS], turns):
-            angle = drift.ramp_angle(rise)
     if angle is not None:
         spectra = drift.over_angle(spectra, angle)
+    floor, humps = envelope.floors(magnitude := np.abs(spectra))
+    lock, rise = Lock(1.0, 1.0, 20.0, steady=True), 0.0
+    if angle is None:
+        lock = lock_to_shaft(magnitude[_SHAFT] / floor[_SHAFT], turns, bin_hz, fault_orders)
+    if not lock.steady and (rise := drift.find_drift(spectra[_SHAFT] / floor[_SHAFT], turns)):
+        spectra = drift.over_angle(spectra, drift.ramp_angle(rise))
         floor, humps = envelope.floors(magnitude := np.abs(spectra))
-
-    if len(turn_times_s) > 1:
-        lock = Lock(1.0, 1.0, 20.0)
-    else:
-        heights = magnitude[_SHAFT_ROWS] / floor[_SHAFT_ROWS]
-        lock = lock_to_shaft(heights, turns, bin_hz, fault_orders)
+        lock = lock_to_shaft(magnitude[_SHAFT] / floor[_SHAFT], turns, bin_hz, fault_orders)
     turns *= lock.ratio
 
     # A line between two bins shows in their difference, which recovers most of its lost height.
@@ -110,15 +109,24 @@ def order_spectra(
 
 def _on_order_axis(heights: np.ndarray, turns: float) -> np.ndarray:
     """Each cell takes the highest bin within a step of it."""
-    starts = (ORDERS * np.float32(turns * np.exp(-STEP)) + np.float32(0.75)).astype(np.intp)
-    starts = starts[: np.searchsorted(starts, heights.shape[1] - 1)]
-    pooled = np.maximum.reduceat(heights, starts, axis=1)
-    pooled = np.maximum(pooled[:, :-2], pooled[:, 1:-1])
+    edges = (_EDGES * np.float32(turns) + np.float32(0.75)).astype(np.intp)
+    edges = edges[: np.searchsorted(edges, heights.shape[1] - 1)]
+    # Two overlapping runs of a power-of-two length cover any cell, and their maxima are cheap.
+    first, widths = edges[:-2], np.maximum(edges[2:] - edges[:-2], 1)
+    levels = np.log2(widths, dtype=np.float32).astype(np.intp)
+    runs = np.empty((levels.max() + 1, *heights.shape[::-1]), np.float32)
+    runs[0] = heights.T
+    for level, (shorter, longer) in enumerate(pairwise(runs)):
+        step, count = 1 << level, len(shorter) + 1 - (2 << level)
+        np.maximum(shorter[:count], shorter[step : step + count], out=longer[:count])
+    first = first + levels * heights.shape[1]
+    runs = runs.reshape(-1, len(heights))
+    pooled = np.maximum(runs.take(first, 0), runs.take(first + widths - (1 << levels), 0))
     pooled *= pooled
     pooled *= np.float32(np.log(2))
     pooled += 1
     lines = np.full((len(heights), CELLS), NOISE, np.float32)
-    np.log(pooled, out=lines[:, : pooled.shape[1]])
+    lines[:, : len(pooled)] = np.log(pooled, out=pooled).T
     return lines
 
 

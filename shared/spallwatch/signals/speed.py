@@ -22,6 +22,7 @@ class Lock:
     ratio: float  # true speed over stated speed
     certainty: float  # probability that `ratio` is within 0.3 %
     evidence: float  # log likelihood ratio of the shaft's lines at `ratio` against none
+    steady: bool  # high harmonics are sharp, so the speed does not drift
 
     @property
     def found(self) -> bool:
@@ -58,10 +59,16 @@ def lock_to_shaft(
     spread = np.hypot((0.1 + 0.8 / centre) / position, 0.0007)[:, None]
     density = np.exp(-0.5 * np.minimum(((ratio[:, None] - _RATIOS) / spread) ** 2, 50))
     likelihood = 1 - trust[:, None] + trust[:, None] * density * (0.09 / 2.5 / spread)
-    evidence = np.log(likelihood).sum(axis=0)
+    votes = np.log(likelihood)
+    evidence = votes.sum(axis=0)
 
     posterior = evidence + _PRIOR
     best = int(np.argmax(posterior))
     posterior = np.exp(posterior - posterior[best])
     certainty = posterior[max(0, best - 6) : best + 7].sum() / posterior.sum()
-    return Lock(float(_RATIOS[best]), float(certainty), float(evidence[best] - evidence.min()))
+    # Drift breaks a high harmonic into several peaks, of which most disagree with any one speed.
+    high = votes[harmonic >= 4, best]
+    steady = high.sum() > 3 and np.count_nonzero(high > 0.5) >= 0.6 * len(high)
+    return Lock(
+        float(_RATIOS[best]), float(certainty), float(evidence[best] - evidence.min()), bool(steady)
+    )

@@ -63,10 +63,11 @@ class Damage:
             order = log_uniform(rng, 2, 20)
             return [replace(train, order=order, slip=1.0, scatter=rng.uniform(0.4, 1))]
         trains = [replace(train, order=rates[self.fault])]
-        if self.fault in FAULTS and rng.random() < 0.3:
-            echo = str(rng.choice([fault for fault in FAULTS if fault != self.fault]))
-            strength = self.strength * log_uniform(rng, 0.005, 0.08)
-            trains.append(Train(rates[echo], strength, 0.003, width=0.25, path=train.path))
+        for echo in FAULTS if self.fault in FAULTS else ():
+            if echo != self.fault and rng.random() < 0.2:
+                strength = self.strength * log_uniform(rng, 0.01, 0.13)
+                width = log_uniform(rng, 0.03, 0.3)
+                trains.append(Train(rates[echo], strength, 0.003, width=width, path=train.path))
         return trains
 
 
@@ -82,7 +83,7 @@ def _character(rng: np.random.Generator, strength: float) -> Train:
         jitter=log_uniform(rng, 0.002, 0.05),
         scatter=log_uniform(rng, 0.05, 0.8),
         strikes=tuple(strikes),
-        width=log_uniform(rng, 0.02, 0.45) if rng.random() < 0.55 else 0.0,
+        width=log_uniform(rng, 0.02, 0.35) if rng.random() < 0.55 else 0.0,
         fading=rng.uniform(0.1, 0.8) if rng.random() < 0.25 else 0.0,
         fading_turns=log_uniform(rng, 2, 20),
         path=int(rng.random() < 0.65),

@@ -29,27 +29,12 @@ def healthy_trains(machine: Machine) -> list[Train]:
             strikes = [(lobe / lobes, rng.uniform(0.5, 1)) for lobe in range(lobes)]
         usual = {
             "strikes": tuple(strikes),
-            "width": log_uniform(rng, 0.04, 0.4),
+            "width": log_uniform(rng, 0.04, 0.25),
             "scatter": rng.uniform(0.05, 0.4),
             "path": int(rng.choice([0, 0, 1, 2])),
         }
         trains.append(Train(order, log_uniform(rng, least, most), **usual | character))  # type: ignore[arg-type]
 
-    # Waviness and roughness leave weak lines at the bearing's own rates, often several at once.
-    if has(0.55):
-        for fault, chance, most in (("outer", 0.7, 0.09), ("inner", 0.4, 0.07), ("ball", 0.5, 0.1)):
-            if has(chance):
-                carrier = {"outer": 1.0, "inner": 1.0, "ball": rates["cage"]}[fault]
-                zone = Modulation(carrier, rng.random() * (0.4 if fault == "outer" else 1))
-                add(
-                    rates[fault],
-                    0.012,
-                    most,
-                    slip=log_uniform(rng, 5e-4, 0.01),
-                    modulations=(zone,),
-                )
-    if has(0.3):
-        add(rates["cage"], 0.015, 0.2, slip=0.002)
     # Couplings, seals and mild looseness.
     if has(0.6):
         add(1.0, 0.015, 0.4 if rng.random() < 0.8 else 1.2, width=log_uniform(rng, 0.01, 0.4))
@@ -57,18 +42,6 @@ def healthy_trains(machine: Machine) -> list[Train]:
     if has(0.3):
         passes = rng.integers(2, 13) if rng.random() < 0.75 else rng.integers(13, 40)
         add(passes, 0.02, 0.6, strikes=((0, 1),), modulations=(Modulation(1, rng.random()),))
-    # Belts, other shafts and neighbouring machines.
-    if has(0.3):
-        order = log_uniform(rng, 0.25, 25)
-        clear = min(abs(order / rate - 1) for rate in rates.values()) > 0.04
-        zone = Modulation(rng.choice([1, 2]), rng.random() * 0.7)
-        add(
-            order,
-            0.02,
-            0.3 if clear else 0.05,
-            slip=log_uniform(rng, 1e-4, 0.02),
-            modulations=(zone,),
-        )
     # Magnetic hum and switching spikes, at twice the mains or twice a drive's output.
     if has(0.2):
         order = mains_hz * rng.choice([1, 2, 2, 2, 6]) * 60 / machine.rpm
@@ -79,7 +52,7 @@ def healthy_trains(machine: Machine) -> list[Train]:
             0.02,
             0.15,
             strikes=((0, 1),),
-            width=0.45,
+            width=0.35,
         )
     # Stray knocks, crackle and flow that comes in gusts.
     if has(0.25):
@@ -88,6 +61,34 @@ def healthy_trains(machine: Machine) -> list[Train]:
         add(log_uniform(rng, 1, 40), 0.05, 1.2, slip=1.0, scatter=rng.uniform(0.3, 1), width=0.0)
     if has(0.15):
         add(log_uniform(rng, 1, 6), 0.1, 1.0, slip=1.0, width=1.0, fading=0.5, fading_turns=2)
+    # Belts, other shafts and neighbouring machines.
+    if has(0.35):
+        order = log_uniform(rng, 0.25, 25) if rng.random() < 0.5 else rng.uniform(2, 12)
+        clear = min(abs(order / rate - 1) for rate in rates.values()) > 0.04
+        zone = Modulation(rng.choice([1, 2]), rng.random() * 0.7)
+        character = {"slip": log_uniform(rng, 1e-4, 0.02), "modulations": (zone,)}
+        if clear and rng.random() < 0.5:
+            add(order, 0.1, 0.4, **character, strikes=((0, 1),), width=rng.uniform(0.12, 0.36))
+        else:
+            add(order, 0.02, 0.25 if clear else 0.05, **character)
+    # Roughness leaves weak lines at the bearing's own rates, often several at once. It rings a
+    # narrow band, so it stands lower in a wider one. Waviness swells the noise smoothly instead.
+    sharpest = min(0.21 * (400 * machine.rpm / 60 / machine.sample_rate_hz) ** 0.35, 0.22)
+    if has(0.6):
+        for fault, chance, carrier in (("outer", 0.7, 1), ("inner", 0.5, 1), ("ball", 0.5, 0)):
+            if has(chance):
+                depth = rng.random() * (0.4 if fault == "outer" else 1)
+                character = {
+                    "slip": log_uniform(rng, 5e-4, 0.03 if fault == "ball" else 0.01),
+                    "modulations": (Modulation(carrier or rates["cage"], depth),),
+                }
+                if rng.random() < (0.35 if fault == "outer" else 0.15):
+                    smooth = {"strikes": ((0, 1),), "width": rng.uniform(0.22, 0.36)}
+                    add(rates[fault], 0.6 * sharpest, 2.1 * sharpest, **character, **smooth)
+                else:
+                    add(rates[fault], sharpest / 3, sharpest, **character)
+    if has(0.35):
+        add(rates["cage"], 0.06, 0.45, slip=0.002, width=rng.uniform(0.08, 0.25))
     return trains
 
 

@@ -16,7 +16,7 @@ def simulate(
 ) -> np.ndarray:
     """Acceleration in g, float32 (samples,). The machine must turn."""
     wanted = round(seconds * machine.sample_rate_hz)
-    count = fft.next_fast_len(max(wanted, 64), real=True)
+    count = fft.next_fast_len(max(wanted, 256), real=True)
     structure = np.random.default_rng([machine.seed, 200])
     top_hz = machine.sample_rate_hz / 2
     frequency_hz = fft.rfftfreq(count, 1 / machine.sample_rate_hz).astype(np.float32)
@@ -31,10 +31,17 @@ def simulate(
     times, angles = _shaft_angle(machine, count, rng)
     spectrum = rng.standard_normal(2 * len(noise), np.float32).view(np.complex64)
     spectrum *= noise * np.float32(0.5**0.5)
+    healthy_power = _block_power(noise)
     damaged = [train for damage in damages for train in damage.trains(machine)]
-    for train in [*healthy_trains(machine), *damaged]:
-        ringing = fft.rfft(_forces(train, times, angles, count, rng)) * paths[train.path]
-        spectrum += ringing * np.float32(np.sqrt(train.strength / _prominence(ringing, noise)))
+    for trains in (*([train] for train in healthy_trains(machine)), damaged):
+        added = np.zeros_like(healthy_power)
+        for train in trains:
+            ringing = fft.rfft(_forces(train, times, angles, count, rng)) * paths[train.path]
+            power = _block_power(np.abs(ringing))
+            gain = _gain(power / healthy_power, train.strength)
+            spectrum += ringing * np.float32(gain**0.5)
+            added += gain * power
+        healthy_power = healthy_power + added
 
     # The sensor's mounting or an anti-alias filter may end the band early.
     corner = structure.uniform(0.3, 0.8) if structure.random() < 0.15 else 0.92
@@ -69,8 +76,18 @@ def _forces(
     )
 
 
-def _prominence(ringing: np.ndarray, noise: np.ndarray) -> float:
-    """Mean power over the noise in the best quarter of the spectrum."""
-    ratio = (np.abs(ringing) / noise)[: len(noise) // 8 * 8] ** 2
-    eighths = ratio.reshape(8, -1).mean(axis=1)
-    return float((eighths[1:] + eighths[:-1]).max() / 2) + 1e-12
+def _block_power(magnitude: np.ndarray) -> np.ndarray:
+    return (magnitude[: len(magnitude) // 64 * 64].reshape(64, -1) ** 2).mean(axis=1, dtype=float)
+
+
+def _gain(ratio: np.ndarray, strength: float) -> float:
+    """The power gain at which a train stands `strength` over the rest in its best quarter band.
+
+    `ratio` (64,) is its power over the rest. Each frequency counts alike, as after whitening, so
+    one narrow resonance cannot make up the whole strength.
+    """
+    gains = strength / (ratio.max() + 1e-30) * np.geomspace(1, 300, 16)
+    shares = 1 - 1 / (1 + gains[:, None] * ratio)
+    eighths = shares.reshape(len(gains), 8, -1).mean(axis=2)
+    best = (eighths[:, 1:] + eighths[:, :-1]).max(axis=1) / 2
+    return float(np.exp(np.interp(strength / (1 + strength), best, np.log(gains))))

@@ -53,10 +53,12 @@ def calibrate(
     for name, detections in found.items():
         (sharpness,) = _fit_weights(detections.logits[None].astype(float), answers, 0.2, 2.0)
         known = detections.familiarity[answers < detections.logits.shape[1] - 1]
+        softness = float(known.std() / 20 + 1e-6)
         fitted[name] = Calibration(
             temperature=float(1 / sharpness),
-            threshold=float(np.quantile(known, rejected_share)),
-            softness=float(known.std() / 20 + 1e-6),
+            threshold=float(np.quantile(known, rejected_share)) - 5 * softness,
+            softness=softness,
+            rejects_only_normal=len(known) < len(answers),
         )
     parts = np.stack([log_probabilities(found[name], fitted[name]) for name in found])
     # Every detector keeps a say: the one that is weakest here may not be on another machine.

@@ -11,6 +11,8 @@ from spallwatch.simulator.machine import log_uniform, random_orders
 from spallwatch.training.examples import Example, read, tensors_of
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts, Orders
 from spallwatch.views import order_tfr
+from spallwatch.views.hypotheses import ANY_LINE
+from spallwatch.views.order_images import band_facts
 from spallwatch.views.orders_view import LEAST_TURNS, OrdersView
 
 CLASSES = [[], *([fault] for fault in FAULTS), *map(list, combinations(FAULTS, 2))]
@@ -19,21 +21,17 @@ BOX_LABELS = [*FAULTS, "unknown"]
 
 # What is drawn, how often, and its least and greatest strength.
 _DRAWS = {
-    "healthy": (0.33, 0.0, 0.0),
-    "outer": (0.13, 0.08, 50.0),
-    "inner": (0.14, 0.10, 50.0),
-    "ball": (0.16, 0.08, 30.0),
-    "cage": (0.05, 0.50, 30.0),
-    "compound": (0.12, 0.60, 30.0),
-    "other": (0.045, 0.60, 50.0),
+    "healthy": (0.31, 0.0, 0.0),
+    "outer": (0.13, 0.22, 30.0),
+    "inner": (0.14, 0.28, 30.0),
+    "ball": (0.15, 0.3, 20.0),
+    "cage": (0.05, 1.5, 30.0),
+    "compound": (0.15, 1.5, 20.0),
+    "other": (0.045, 0.9, 30.0),
     "knock": (0.0125, 6.0, 60.0),
     "rough": (0.0125, 8.0, 60.0),
 }
-# A fault is kept when its lines stand this high, or when it is this strong however smeared.
-# Anything fainter would teach the detectors to see faults in noise.
-_VISIBLE_DB, _PLAIN_STRENGTH = 6.0, 0.7
-# Without the right geometry a fault is just a line, which must be stronger than a belt's.
-_UNKNOWN_STRENGTH = 0.45
+_UNKNOWN_STRENGTH = 0.6
 _LONGEST = 100_000
 _VIEW = OrdersView()
 
@@ -93,19 +91,22 @@ def draw_examples(seed: tuple[int, ...], scenes: int) -> list[Example]:
 
 def _example(scene: Scene, orders: Orders | None, rng: np.random.Generator) -> Example | None:
     machine = scene.machine
-    indicators, reading = read(_VIEW, stated_facts(scene, orders, rng), scene.samples)
+    _, reading = read(_VIEW, stated_facts(scene, orders, rng), scene.samples)
     if reading is None:
         return None
     faults = [damage.fault for damage in scene.damages]
     rates = [damage.trains(machine)[0].order for damage in scene.damages if damage.fault != "rough"]
     if not faults or (orders is machine.orders and faults in CLASSES):
         answer, labels = CLASSES.index(faults), faults
-        for damage in scene.damages:
-            height_db = indicators.levels.line_db[damage.fault]
-            if height_db < _VISIBLE_DB and (damage.strength < _PLAIN_STRENGTH or len(faults) > 1):
-                return None
+        planes = [reading.images[FAULTS.index(fault)] for fault in faults]
+        if not all(
+            _visible(plane, f, len(faults) > 1) for plane, f in zip(planes, faults, strict=True)
+        ):
+            return None
     else:
         answer, labels = UNKNOWN, ["unknown"] * len(rates)
+        if not _stands_out(reading.images[ANY_LINE]):
+            return None
         # Another bearing's orders can happen to fit, and then no answer is wrong.
         if orders and any(abs(r / o - 1) < 0.03 for r in rates for o in fault_orders(orders)):
             return None
@@ -117,6 +118,25 @@ def _example(scene: Scene, orders: Orders | None, rng: np.random.Generator) -> E
         for box in _line_boxes(tensors["tfr"][0], row)
     ]
     return Example(tensors, answer, np.array(boxes, np.float32).reshape(-1, 5))
+
+
+def _visible(plane: np.ndarray, fault: str, compound: bool) -> bool:
+    """Whether an analyst could see the fault. Fainter ones would teach the detectors to cry wolf."""
+    seen = band_facts(plane)
+    if fault == "cage":
+        return seen.depth > 0.27 and seen.height > 3.3
+    if compound:
+        return seen.first_depth > 0.14 and seen.height > 3.3
+    lines = (seen.height > 3.9 and seen.depth > 0.075) or (seen.height > 3 and seen.depth > 0.22)
+    # A ball's spall strikes in bursts, which raise a hump and not a line.
+    bursts = seen.hump > 1.1 or (seen.hump > 0.45 and seen.impulsiveness > 1.17)
+    return lines or (fault == "ball" and bursts) or (seen.hump > 0.8 and seen.impulsiveness > 1.3)
+
+
+def _stands_out(plane: np.ndarray) -> bool:
+    """Without the right geometry a fault is just a line, which must be stronger than a belt's."""
+    seen = band_facts(plane)
+    return (seen.depth > 0.25 and seen.height > 3.5) or seen.impulsiveness > 1.7
 
 
 def _line_boxes(tfr: np.ndarray, row: float) -> list[tuple[float, float, float, float]]:

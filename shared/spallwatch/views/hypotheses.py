@@ -43,7 +43,7 @@ class Hypotheses:
 
 
 def find_hypotheses(spectra: OrderSpectra, fault_orders: Sequence[float]) -> Hypotheses:
-    unmasked = np.where(spectra.free, spectra.lines, np.minimum(spectra.lines, np.float32(NOISE)))
+    unmasked = np.minimum(spectra.lines, np.where(spectra.free, np.float32(99), np.float32(NOISE)))
     has_geometry = bool(len(fault_orders))
     orders = np.array([*fault_orders, 0.0] if has_geometry else [1.0] * HYPOTHESES)
     # A fault can sit on a whole order, so the shaft's cells keep a small say.

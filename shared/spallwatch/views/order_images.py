@@ -4,6 +4,8 @@ Columns step through slip and speed error, ±4.8 %. The rows are listed in `_LIN
 `gray_images`; the last row is not an image row but a list of facts about the hypothesis' band.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from spallwatch.signals.envelope import DIRECT, FLOOR_BLOCK, FULL_BAND, SQUARED
@@ -105,6 +107,25 @@ def _facts(
             _near(orders / np.maximum(2 * np.rint(orders / 2), 2) - 1.02, 0.02),
             bands >= 11,
         ]
+    )
+
+
+@dataclass(frozen=True)
+class BandFacts:
+    height: float  # mean of log(1 + power over the noise) at three harmonics
+    depth: float  # modulation depth of the strongest harmonic
+    first_depth: float
+    hump: float
+    impulsiveness: float  # 1 for noise
+
+
+def band_facts(image: np.ndarray) -> BandFacts:
+    """Reads one hypothesis' image (32, 32) back into plain measures."""
+    facts = image[FACTS_ROW]
+    depths = 0.08 * np.exp(2 * facts[6:9])
+    hump = image[HUMP_ROW, COLUMNS // 2]
+    return BandFacts(
+        facts[14] / _SCALE + NOISE, depths.max(), depths[0], hump, np.exp(facts[5] / 2)
     )
 
 

@@ -1,0 +1,61 @@
+"""Runs a training for the command line, so that a failure leaves the old model whole."""
+
+import importlib.util
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from spallwatch.errors import InputError
+from spallwatch.evaluation.judging import label_of
+from spallwatch.manifest import read_manifest
+from spallwatch.model import CARD, load_model
+from spallwatch_services.cli.terminal import printable, progress
+
+
+def train(manifest: Path | None, out: Path, view: str, normal_label: str, seed: int) -> str:
+    """Without a manifest, trains the starter model. Returns what to tell the user."""
+    if not all(map(importlib.util.find_spec, ("torch", "torchvision", "onnx"))):
+        raise InputError(
+            "training needs torch: in the project's folder, run pip install '.[train]'"
+        )
+    from spallwatch.training.custom import Labelled, train_custom
+    from spallwatch.training.starter import train_starter
+
+    recordings = []
+    for entry in read_manifest(manifest) if manifest else ():
+        label, loaded = label_of(entry, normal_label), entry.load()
+        bearing_id = entry.columns.get("bearing_id", "")
+        recordings.append(Labelled(entry.file, label, loaded.facts, loaded.samples, bearing_id))
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=out)
+    except OSError as error:
+        raise InputError(f"cannot write the model to {out}: {error.strerror}") from None
+    with scratch as folder, ExitStack() as bars:
+        if manifest:
+            train_custom(recordings, view, Path(folder), seed, _stages(bars), normal_label)
+        else:
+            train_starter(Path(folder), seed, _stages(bars))
+        for path in sorted(Path(folder).iterdir(), key=lambda path: path.name == CARD):
+            path.replace(out / path.name)
+    model = load_model(str(out))
+    labels = ", ".join(model.card.box_labels)
+    return printable(f"Wrote {model.name} ({model.card.view} view: {labels}) to {out}")
+
+
+def _stages(bars: ExitStack) -> Callable[[str, float], None]:
+    """Shows a bar for the stage that is running, and a line for each that is done."""
+    shown: dict[str, Callable[[float], None]] = {}
+
+    def show(stage: str, done: float) -> None:
+        if stage not in shown:
+            shown[stage] = bars.enter_context(progress(stage, 1))
+        shown[stage](done)
+        if done == 1:
+            bars.close()
+            click.echo(f"{stage}: done", err=True)
+
+    return show

@@ -1,0 +1,86 @@
+"""Turns diagnoses of labelled recordings into outcomes, for fusion and for each detector."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from spallwatch.captures import Samples, fingerprint
+from spallwatch.detectors import DETECTORS
+from spallwatch.errors import InputError
+from spallwatch.evaluation.measures import NORMAL, Measures, Outcome, measure
+from spallwatch.manifest import Entry
+from spallwatch.model import Card
+from spallwatch.pipeline import diagnose_capture, diagnose_captures
+from spallwatch.readers.loading import Given
+from spallwatch.result import state_name
+from spallwatch.v1.diagnosis_pb2 import STATE_UNKNOWN, CaptureFacts, Diagnosis, Verdict
+from spallwatch.windowing import window_ids
+
+FUSION = "fusion"
+JUDGES = (FUSION, *DETECTORS)
+
+
+@dataclass(frozen=True)
+class Judged:
+    outcomes: list[dict[str, Outcome]]  # by judge; one for the recording, or one a window
+    fingerprint: str
+    bearing_id: str
+
+
+def label_of(entry: Entry, normal_label: str) -> str:
+    """The entry's label, with the healthy class called `normal`."""
+    if not entry.label:
+        raise InputError(f"{entry.row.where}: the label cell is empty")
+    return NORMAL if entry.label.lower() in (normal_label.lower(), NORMAL) else entry.label
+
+
+def judge_entry(entry: Entry, model: str, normal_label: str, by_window: bool) -> Judged:
+    label, loaded = label_of(entry, normal_label), entry.load(Given(model=model))
+    if by_window:
+        diagnoses = list(diagnose_captures(single_windows(loaded.facts, loaded.samples)))
+    else:
+        diagnoses = [diagnose_capture(loaded.facts, loaded.samples, tachometer=loaded.tachometer)]
+    return Judged(
+        [outcomes_of(diagnosis, label, entry.columns.get("rig", "")) for diagnosis in diagnoses],
+        fingerprint(loaded.samples),
+        entry.columns.get("bearing_id", ""),
+    )
+
+
+def single_windows(facts: CaptureFacts, samples: Samples) -> Iterator[tuple[CaptureFacts, Samples]]:
+    """Each window as a capture of its own."""
+    for window in window_ids(facts):
+        window.capture.samples = window.samples
+        yield window.capture, samples[window.first_sample : window.first_sample + window.samples]
+
+
+def outcomes_of(diagnosis: Diagnosis, label: str, rig: str = "") -> dict[str, Outcome]:
+    def answer(judge: Diagnosis | Verdict) -> str:
+        return "+".join(judge.faults) or state_name(judge.state)
+
+    unassessed = Outcome(label, answer(diagnosis), rig)
+    outcomes = dict.fromkeys(JUDGES, unassessed)
+    outcomes[FUSION] = Outcome(label, answer(diagnosis), rig, diagnosis.probabilities["unknown"])
+    for verdict in diagnosis.verdicts:
+        # What a detector calls unknown ranks above the rest, and familiarity orders each group.
+        strangeness = 1e6 * (verdict.state == STATE_UNKNOWN) - verdict.familiarity
+        outcomes[verdict.detector] = Outcome(label, answer(verdict), rig, strangeness)
+    return outcomes
+
+
+def measure_judges(outcomes: Sequence[dict[str, Outcome]], card: Card) -> dict[str, Measures]:
+    known = {"+".join(faults) or NORMAL for faults in card.classes}
+    return {judge: measure([each[judge] for each in outcomes], known) for judge in JUDGES}
+
+
+def overlap_warnings(judged: Sequence[Judged], card: Card) -> list[str]:
+    """A model recognises the bearings that it was trained on, so such scores promise too much."""
+    recordings, bearings = (set(card.training.get(key, ())) for key in ("recordings", "bearings"))
+    counts = {
+        "were in the training set": sum(each.fingerprint in recordings for each in judged),
+        "are of bearings in the training set": sum(each.bearing_id in bearings for each in judged),
+    }
+    return [
+        f"{count} of {len(judged)} recordings {what}; expect less on bearings never seen"
+        for what, count in counts.items()
+        if count
+    ]

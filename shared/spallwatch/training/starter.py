@@ -1,0 +1,43 @@
+"""Rebuilds the model that ships in the package, from the simulator alone."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from spallwatch.model import Card
+from spallwatch.training.examples import Example
+from spallwatch.training.schedule import Progress, quiet
+from spallwatch.training.starter_data import BOX_LABELS, CLASSES, draw_examples
+from spallwatch.training.trainer import Effort, train_model
+
+SCENES = 100_000
+EFFORT = Effort(
+    openset_steps=9000,
+    openset_batch=128,
+    confuse_every=4,
+    box_steps=7000,
+    box_batch=32,
+    cases=5000,
+    rejected_share=0.0003,
+)
+_CHUNK = 250
+
+
+def train_starter(
+    folder: Path,
+    seed: int = 0,
+    progress: Progress = quiet,
+    scenes: int = SCENES,
+    effort: Effort = EFFORT,
+) -> None:
+    # Each chunk has its own seed, so the data do not depend on the number of cores.
+    seeds = [(seed, chunk) for chunk in range(-(-scenes // _CHUNK))]
+    examples: list[Example] = []
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for done, chunk in enumerate(pool.map(draw_examples, seeds, [_CHUNK] * len(seeds)), 1):
+            examples += chunk
+            progress("Simulating", done / len(seeds))
+    training = {"source": "simulator", "seed": seed, "windows": len(examples)}
+    card = Card("starter", "orders", CLASSES, BOX_LABELS, training=training)
+    split = len(examples) // 10
+    train_model(card, examples[split:], examples[:split], folder, effort, seed, progress)
