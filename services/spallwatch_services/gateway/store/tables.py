@@ -60,6 +60,7 @@ diagnoses = _listed(
     *(Column(name, Double) for name in TREND_VALUES),
     Index("diagnoses_by_point", "machine", "point", "time", "id"),
     Index("diagnoses_by_state", "state", "time", "id"),
+    Index("diagnoses_by_machine_state", "machine", "state", "time", "id"),
 )
 rejections = _listed("rejections")
 gaps = _listed("gaps")

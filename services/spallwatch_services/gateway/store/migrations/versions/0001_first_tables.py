@@ -32,7 +32,11 @@ def _create_listed(name: str, indexes: dict[str, str], **columns: sa.types.TypeE
 def upgrade() -> None:
     _create_listed(
         "diagnoses",
-        {"point": "machine point time id", "state": "state time id"},
+        {
+            "point": "machine point time id",
+            "state": "state time id",
+            "machine_state": "machine state time id",
+        },
         point=TEXT,
         channel=TEXT,
         revision=BIG,
