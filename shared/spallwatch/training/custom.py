@@ -28,6 +28,7 @@ EFFORT = Effort(
     box_steps=500,
     box_batch=16,
     cases=2000,
+    filter_iterations=60,
     rejected_share=0.0,
 )
 _WINDOWS, _HELD_BACK_WINDOWS = 240, 60  # of each class

@@ -6,7 +6,7 @@ import torch
 FEATURES = 200
 
 
-def fit_filters(vectors: np.ndarray, seed: int, iterations: int = 60) -> np.ndarray:
+def fit_filters(vectors: np.ndarray, seed: int, iterations: int) -> np.ndarray:
     """Filters (inputs, FEATURES) from (examples, inputs), scaled by each feature's norm.
 
     Features |Wx| are normalised across the examples and then within each, and L-BFGS minimises

@@ -18,6 +18,7 @@ EFFORT = Effort(
     box_steps=7000,
     box_batch=32,
     cases=5000,
+    filter_iterations=10,
     rejected_share=0.0003,
 )
 _CHUNK = 250

@@ -29,6 +29,7 @@ class Effort:
     box_steps: int
     box_batch: int
     cases: int
+    filter_iterations: int
     # The share of held-back known windows that each detector may reject.
     rejected_share: float
 
@@ -69,18 +70,18 @@ def train_model(
     # Tracing must see some boxes, or it records the path for an image with none.
     boxed = stack([next(example for example in examples if len(example.boxes))], "tfr")
     export(boxes, torch.from_numpy(view.tfr_images(boxed)[0]), folder / TFR, "image", batched=False)
-    arrays = case_arrays(examples, effort.cases, seed)
+    arrays = case_arrays(examples, effort, seed)
     progress("EKNN", 1)
     seal(card, arrays, held_back, folder, effort.rejected_share)
     progress("Calibration", 1)
 
 
-def case_arrays(examples: Sequence[Example], most: int, seed: int) -> dict[str, np.ndarray]:
+def case_arrays(examples: Sequence[Example], effort: Effort, seed: int) -> dict[str, np.ndarray]:
     order = np.random.default_rng(seed).permutation(len(examples))
-    cases = [examples[index] for index in order[:most]]
+    cases = [examples[index] for index in order[: effort.cases]]
     vectors = np.ascontiguousarray(stack(cases, "cases")[:, : -signature.LENGTH])
     return {
-        "filters": fit_filters(vectors[:4000], seed),
+        "filters": fit_filters(vectors[:4000], seed, effort.filter_iterations),
         "cases": vectors.astype(np.float16),
         "case_classes": answers_of(cases).astype(np.int16),
     }
