@@ -3,14 +3,18 @@
 import argparse
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import psutil
 
+from spallwatch.plant.loading import parse_plant
+from spallwatch.v1.diagnosis_pb2 import Diagnosis
 from spallwatch.v1.transport_pb2 import Capture
+from spallwatch_services.gateway.settings import GatewaySettings
+from spallwatch_services.local.runner import running
 from spallwatch_services.local.stages import Stages
 from spallwatch_services.runtime.intake import capture_message
 from spallwatch_services.runtime.metrics import LATENCY_BUCKETS_S
@@ -19,11 +23,11 @@ from spallwatch_services.runtime.stage import Message
 from spallwatch_services.runtime.topics import CAPTURES
 from tools.chaos.rig import Rig, running_rig
 from tools.kafka import load
-from tools.kafka.cluster import wait_for
 
 RATE_HZ, WINDOW_S = 25_600, 2
 POINTS_A_MACHINE = 4
 SENDS_A_SECOND = 20
+WARM_UP_S = 10
 
 
 def chunks(sensors: int, start_s: int) -> Iterator[Capture]:
@@ -43,7 +47,15 @@ def chunks(sensors: int, start_s: int) -> Iterator[Capture]:
             )
 
 
-def one_process_ms(sensors: int) -> float:
+def paced(sensors: int, seconds: int) -> Iterator[int]:
+    """How many chunks are due, each time that some are."""
+    began = time.monotonic()
+    for send in range(seconds * SENDS_A_SECOND):
+        time.sleep(max(0, began + send / SENDS_A_SECOND - time.monotonic()))
+        yield (send + 1) * sensors // SENDS_A_SECOND - send * sensors // SENDS_A_SECOND
+
+
+def stages_ms(sensors: int) -> float:
     """CPU a window, in batches as large as one second of the load."""
     stages, source, spent_s, windows = Stages(None, {}), chunks(sensors, 1_600_000_000), 0.0, 0
     for second in range(14):
@@ -54,6 +66,32 @@ def one_process_ms(sensors: int) -> float:
             spent_s += time.process_time() - began
             windows += sum(message.topic.name == "windows" for message in given)
     return 1000 * spent_s / windows
+
+
+def whole_plant_ms(sensors: int) -> float:
+    """CPU a window of `spallwatch run`, which also keeps an inbox and stores, under that load."""
+    points = [{"point": f"point-{n}"} for n in range(POINTS_A_MACHINE)]
+    names = (f"machine-{sensors}-{n}" for n in range(-(-sensors // POINTS_A_MACHINE)))
+    plant = parse_plant(
+        {"name": "Load", "machines": [{"machine": n, "points": points} for n in names]}
+    )
+    settings, stored = GatewaySettings(http_port=0, grpc_port=0), []
+
+    def note(messages: Sequence[Message]) -> None:
+        for message in messages:
+            if isinstance(message.value, Diagnosis):
+                stored.append(time.process_time() - making_s)
+
+    source, making_s = chunks(sensors, int(time.time())), 0.0
+    with tempfile.TemporaryDirectory() as data, running(plant, Path(data), settings, note) as alone:
+        for due in paced(sensors, 16):
+            began = time.thread_time()
+            captures = list(islice(source, due))
+            making_s += time.thread_time() - began
+            for capture in captures:
+                alone.publish(capture)
+    steady = stored[len(stored) // 3 :]
+    return 1000 * (steady[-1] - steady[0]) / len(steady)
 
 
 def _cpu_s(rig: Rig) -> dict[str, float]:
@@ -72,37 +110,37 @@ def _stored(rig: Rig) -> np.ndarray:
 
 def under_load(rig: Rig, sensors: int, seconds: int) -> tuple[dict[str, float], float, float]:
     """CPU a window by process in ms, the share of the load that was stored, and p99 latency."""
-    source, warm_up = chunks(sensors, int(time.time())), 6 * SENDS_A_SECOND
+    source = chunks(sensors, int(time.time()))
     with open_bus("benchmark", rig.cluster.settings) as bus:
-        began = time.monotonic()
-        for send in range(warm_up + seconds * SENDS_A_SECOND):
-            if send == warm_up:
+        for send, due in enumerate(paced(sensors, WARM_UP_S + seconds)):
+            if send == WARM_UP_S * SENDS_A_SECOND:
                 cpu_s, stored, since = _cpu_s(rig), _stored(rig), time.monotonic()
-            time.sleep(max(0, began + send / SENDS_A_SECOND - time.monotonic()))
-            due = (send + 1) * sensors // SENDS_A_SECOND - send * sensors // SENDS_A_SECOND
             bus.send(map(capture_message, islice(source, due)))
     stored, offered = _stored(rig) - stored, (time.monotonic() - since) * sensors / WINDOW_S
     cpu_ms = {name: 1000 * (now - cpu_s[name]) / stored[-1] for name, now in _cpu_s(rig).items()}
     p99_s = [*LATENCY_BUCKETS_S, np.inf][int(np.searchsorted(stored, 0.99 * stored[-1]))]
     # The streams' last chunks are passed on once they have been silent for a while.
     time.sleep(13)
-    wait_for(rig.canaries)
+    rig.canaries()
     return cpu_ms, stored[-1] / offered, p99_s
 
 
 def main(sensors: int = 200, seconds: int = 30) -> int:
-    alone_ms = one_process_ms(sensors)
     with tempfile.TemporaryDirectory() as logs, running_rig(Path(logs), partitions=12) as rig:
         rig.canaries()
         runs = {count: under_load(rig, count, seconds) for count in (sensors // 2, sensors)}
-    alone_ms = min(alone_ms, one_process_ms(sensors))
+    baselines = {
+        "`spallwatch run`": [whole_plant_ms(count) for count in runs],
+        "its stages alone, storing nothing": [stages_ms(count) for count in runs],
+    }
     print(f"| CPU a window, ms | {' | '.join(f'{count} sensors' for count in runs)} |")
     print("|---|--:|--:|")
     together = [sum(cpu.values()) - cpu.get("broker", 0) for cpu, _, _ in runs.values()]
     rows = {name: [f"{cpu[name]:.2f}" for cpu, _, _ in runs.values()] for name in runs[sensors][0]}
     rows["seven services"] = [f"{ms:.2f}" for ms in together]
-    rows["the stages in one process"] = [f"{alone_ms:.2f}"] * 2
-    rows["ratio"] = [f"{ms / alone_ms:.2f}" for ms in together]
+    for name, costs in baselines.items():
+        pairs = zip(costs, together, strict=True)
+        rows[name] = [f"{alone:.2f} (services {ms / alone:.1f} ×)" for alone, ms in pairs]
     rows["share of the load stored in time"] = [f"{share:.0%}" for _, share, _ in runs.values()]
     rows["p99 from broker to database"] = [f"under {p99:g} s" for _, _, p99 in runs.values()]
     for name, cells in rows.items():

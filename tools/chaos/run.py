@@ -28,6 +28,7 @@ def disturb(
             print(f"{name:<22} resumed in {resumed[-1][1]:4.1f} s  {remark or ''}", flush=True)
         sender.enough.set()
         sender.join()
+        rig.canaries()
     finally:
         sender.stopping.set()
     return Ledger(traffic.captures(sender.rounds)), resumed

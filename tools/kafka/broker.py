@@ -54,7 +54,7 @@ class Broker:
     def __init__(
         self, folder: Path, port: int, listeners: Mapping[int, str], extra: Mapping[str, str]
     ) -> None:
-        self.folder, self.bootstrap = folder, f"127.0.0.1:{port}"
+        self.folder, self.port, self.bootstrap = folder, port, f"127.0.0.1:{port}"
         self.listeners, self._extra = {port: "PLAINTEXT", **listeners}, extra
         self.cluster_id = base64.urlsafe_b64encode(b"s" + uuid.uuid4().bytes[1:]).decode()[:22]
 
@@ -95,15 +95,12 @@ class Broker:
         deadline = time.monotonic() + START_S
         while time.monotonic() < deadline and not self._ended():
             try:
-                client = KafkaAdminClient(
-                    bootstrap_servers=self.bootstrap,
-                    bootstrap_timeout_ms=2000,
-                    reconnect_backoff_max_ms=200,
-                )
-                with closing(client):
+                # First without the client, which logs every refusal.
+                socket.create_connection(("127.0.0.1", self.port), 1).close()
+                with closing(KafkaAdminClient(bootstrap_servers=self.bootstrap)) as client:
                     if client.describe_cluster()["brokers"]:
                         return
-            except KafkaError:
+            except (OSError, KafkaError):
                 time.sleep(0.2)
         raise RuntimeError(f"Kafka did not start:\n{self._log()[-3000:]}")
 

@@ -12,6 +12,9 @@ from spallwatch.monitor.names import timestamp
 from spallwatch.simulator import Damage, Machine, simulate
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts
 from spallwatch.v1.transport_pb2 import Capture, Channel
+from spallwatch_services.runtime.bus import Bus
+from spallwatch_services.runtime.records import decode_all
+from spallwatch_services.runtime.topics import Topic
 
 
 def machine(rpm: float = 1800, sample_rate_hz: float = 12_000) -> Machine:
@@ -47,6 +50,13 @@ def capture(
     names = "xyz" if len(channels) > 1 else [""]
     packed = [Channel(name=n, samples=pack(one)) for n, one in zip(names, channels, strict=False)]
     return Capture(facts=facts, channels=packed, stream=stream)
+
+
+def values(bus: Bus, topic: Topic, kind: type) -> list[Any]:
+    """All messages of that type on a topic, one partition after another."""
+    partitions = range(bus.partitions if topic.partitioned else 1)
+    messages, _ = decode_all("", (record for n in partitions for record in bus.read(topic, n)))
+    return [message.value for message in messages if isinstance(message.value, kind)]
 
 
 def listed(call: Callable[..., Any], request: Any) -> Iterator[Any]:

@@ -38,7 +38,7 @@ class Partition:
 
     def take(self, records: Sequence[Record]) -> list[Message]:
         """What the records give, to be sent before the next snapshot. Blocks while catching up."""
-        given = []
+        given: list[Message] = []
         for record in records:
             if record.offset < self.next_offset:
                 if record.time_s <= self._latest_s:

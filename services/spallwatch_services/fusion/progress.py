@@ -1,6 +1,7 @@
 """How far the other stages have come, and which detectors are alive."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from spallwatch.v1.fusion_pb2 import FusionProgress
 
@@ -45,7 +46,7 @@ class Progress:
         )
 
     def dump(self) -> bytes:
-        values = vars(self) | {"finished": list(self.finished)}
+        values: dict[str, Any] = vars(self) | {"finished": list(self.finished)}
         return FusionProgress(format=FORMAT, **values).SerializeToString()
 
     def advance(self, time_s: float) -> None:

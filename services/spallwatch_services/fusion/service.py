@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import tempfile
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -17,11 +16,13 @@ from spallwatch_services.runtime.bus import DELIVERY_S, Bus
 from spallwatch_services.runtime.records import MAX_RECORD_BYTES, Record
 from spallwatch_services.runtime.settings import Settings
 from spallwatch_services.runtime.topics import FINDINGS
-from spallwatch_services.runtime.worker import COMMIT_EVERY_S, GATHER_S, SESSION_S
+from spallwatch_services.runtime.worker import COMMIT_EVERY_S, SESSION_S
 
 log = logging.getLogger(__name__)
 
 _BUFFERED_RECORDS = 2000
+# The three detectors answer one batch within about this time of each other.
+_GATHER_S = 0.02
 
 
 def make_app(settings: Settings) -> faust.App:
@@ -70,16 +71,21 @@ class Host:
         self._app = app = make_app(bus.settings)
         self._name = bus.settings.topic(FINDINGS)
         self._table = app.Table(
-            "state", partitions=bus.partitions, key_type=bytes, value_type=bytes
+            "state",
+            partitions=bus.partitions,
+            key_type=bytes,
+            value_type=bytes,
+            recovery_buffer_size=4,
         )
         self._inbox: asyncio.Queue[Any] = asyncio.Queue(_BUFFERED_RECORDS)
         self._partitions: dict[int, Partition] = {}
         self._generation: int | None = None
 
         @app.agent(app.topic(self._name), name="findings")
-        async def findings(stream: Any) -> AsyncIterator[None]:
+        async def findings(stream: Any) -> None:
             async for event in stream.events():
-                await self._inbox.put(event.message)
+                if not bus.stopping.is_set():
+                    await self._inbox.put(event.message)
 
     async def run(self) -> None:
         app, bus = self._app, self._bus
@@ -94,7 +100,7 @@ class Host:
             await self._save([n for n, partition in self._partitions.items() if partition.unsaved])
         finally:
             starting.cancel()
-            self._inbox.put = lambda message: asyncio.sleep(0)  # type: ignore[method-assign]
+            bus.stopping.set()
             while not self._inbox.empty():
                 self._inbox.get_nowait()
             with suppress(TimeoutError):
@@ -104,7 +110,7 @@ class Host:
         app, bus, waiting = self._app, self._bus, []
         with suppress(TimeoutError):
             waiting.append(await asyncio.wait_for(self._inbox.get(), 1))
-            await asyncio.sleep(GATHER_S / 4)
+            await asyncio.sleep(_GATHER_S)
         waiting += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
         if not app.started or app.rebalancing or not app.consumer_generation_id:
             owned = None
@@ -135,6 +141,7 @@ class Host:
 
     def _take_over(self, owned: set[int]) -> None:
         """Go on from the table's snapshot of each partition, unless this worker is further."""
+        log.info("assigned", extra={"fields": {"partitions": sorted(owned)}})
         kept, self._partitions = self._partitions, {}
         for number in owned:
             snapshot = _readable(self._table.data.get(_key(number)) or b"")

@@ -82,7 +82,9 @@ class Fusion:
         elif isinstance(value, Heartbeat):
             passed_s = max(progress.passed_s.get(value.detector, 0), _time_of(message))
             progress.passed_s[value.detector] = passed_s
-            yield from self._review()
+            # Such a heartbeat stands in for ticks that do not come.
+            if not value.HasField("passed"):
+                yield from self._review()
         elif isinstance(value, Tick):
             progress.tick_s = max(progress.tick_s, _time_of(message))
             yield from self._review()

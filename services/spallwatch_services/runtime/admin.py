@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
-from kafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError, for_code
 
 from spallwatch.errors import InputError
 from spallwatch_services.runtime import topics
@@ -23,7 +23,10 @@ def connected(settings: Settings) -> Iterator[KafkaAdminClient]:
         with closing(KafkaAdminClient(**settings.client(), request_timeout_ms=10_000)) as admin:
             yield admin
     except KafkaError as error:
-        raise ConnectionError(f"Kafka at {settings.kafka_bootstrap}: {error}") from None
+        # The client reports a refused login or certificate as a time-out.
+        doubts = ["that it runs", *["the login"] * settings.sasl, *["the CA file"] * settings.tls]
+        hint = f"; check {' and '.join(doubts)}" if isinstance(error, KafkaTimeoutError) else ""
+        raise ConnectionError(f"Kafka at {settings.kafka_bootstrap}: {error}{hint}") from None
 
 
 def configuration(topic: Topic, settings: Settings) -> dict[str, str]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.cluster import ClusterMetadata
 from kafka.errors import KafkaError
 
 from spallwatch.errors import InputError
@@ -35,6 +36,9 @@ DELIVERY_S = 60
 # A capture's windows lie together, unless a crash put the replay of a batch between them.
 _SEARCHED_RECORDS = 5000
 
+# kafka-python 3.0 takes this option but does not pass it on to where metadata is requested.
+ClusterMetadata.DEFAULT_CONFIG["allow_auto_create_topics"] = False
+
 
 class Bus:
     def __init__(
@@ -47,7 +51,7 @@ class Bus:
             **self._client(),
             enable_idempotence=True,
             batch_size=900_000,
-            linger_ms=5,
+            linger_ms=50,
             max_request_size=MAX_DEAD_LETTER_BYTES,
             max_block_ms=PATIENCE_S * 1000,
             request_timeout_ms=20_000,
@@ -66,9 +70,14 @@ class Bus:
             "metrics_enabled": False,
         }
 
-    def consumer(self, **options: Any) -> KafkaConsumer:
+    def consumer(self, *, waveforms: bool = False, **options: Any) -> KafkaConsumer:
         """It commits nothing by itself, starts at the oldest record and holds a few megabytes."""
-        defaults = {"fetch_max_bytes": 2**23, "max_poll_records": 2000}
+        defaults = {
+            "fetch_max_bytes": 2**23,
+            "max_partition_fetch_bytes": 2**22 if waveforms else 2**19,
+            "max_poll_records": 5000,
+            "fetch_max_wait_ms": 1000,
+        }
         return KafkaConsumer(
             **self._client() | defaults | options,
             enable_auto_commit=False,
@@ -99,7 +108,9 @@ class Bus:
                 )
                 for record in records
             ]
-            # Not `flush`, which returns normally after the broker has rejected a record.
+            if futures:
+                self._producer.flush(timeout_s)
+            # `flush` returns normally after the broker has rejected a record.
             for future in futures:
                 future.get(max(deadline - time.monotonic(), 0.001))
         except KafkaError as error:

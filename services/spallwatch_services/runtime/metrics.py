@@ -14,6 +14,7 @@ LATENCY_BUCKETS_S = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2, 5, 10, 20, 60, 3
 CONSUMED = Counter("spallwatch_consumed", "Messages handled", ["type"])
 PRODUCED = Counter("spallwatch_produced", "Messages that the broker has taken", ["type"])
 DEAD_LETTERS = Counter("spallwatch_dead_letters", "Records that could not be used")
+EXPIRED = Counter("spallwatch_expired_records", "Deleted by retention before they were read")
 PARTIAL = Counter("spallwatch_partial_diagnoses", "Diagnoses published with verdicts missing")
 REMADE = Counter("spallwatch_remade_representations", "Made again for this replica's model")
 LAG = Gauge("spallwatch_lag_records", "Records that the service's group has yet to commit")

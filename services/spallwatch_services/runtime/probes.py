@@ -1,8 +1,8 @@
 """Liveness, readiness and metrics over HTTP."""
 
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from time import monotonic
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -18,20 +18,20 @@ class Health:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.working = False
-        self._turned = time.monotonic()
+        self._turned = monotonic()
         self._answered = float("-inf")
 
     def loop_turned(self) -> None:
-        self._turned = time.monotonic()
+        self._turned = monotonic()
 
     def broker_answered(self) -> None:
-        self._answered = time.monotonic()
+        self._answered = monotonic()
 
     def broker_lost(self) -> bool:
-        return time.monotonic() - self._answered > BROKER_LOST_AFTER_S
+        return monotonic() - self._answered > BROKER_LOST_AFTER_S
 
     def why_not_alive(self) -> str:
-        stalled_s = time.monotonic() - self._turned
+        stalled_s = monotonic() - self._turned
         return f"the loop has stood for {stalled_s:.0f} s" if stalled_s > STALLED_AFTER_S else ""
 
     def why_not_ready(self) -> str:

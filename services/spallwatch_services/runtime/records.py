@@ -88,10 +88,10 @@ def dead_letter(service: str, record: Record, cause: Exception) -> Message:
         service=service,
         cause=str(cause)[:2000],
         topic=record.topic.name,
-        partition=record.partition,
+        partition=record.partition or 0,
         offset=record.offset,
-        key=record.key,
-        value=record.value,
+        key=record.key or b"",
+        value=record.value or b"",
         headers={name: value or b"" for name, value in record.headers},
     )
     letter.time.GetCurrentTime()

@@ -15,6 +15,7 @@ from spallwatch_services.runtime import admin, logs, metrics
 from spallwatch_services.runtime.bus import Bus
 from spallwatch_services.runtime.probes import Health, start_probes
 from spallwatch_services.runtime.settings import Settings
+from spallwatch_services.runtime.tuning import tune_process
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def open_bus(name: str, settings: Settings, health: Health | None = None) -> Ite
 def serve(name: str, service: Callable[[Bus], None], settings: Settings) -> int:
     """Run `service` until SIGTERM or SIGINT, and return the exit status."""
     logs.configure(name, settings)
+    tune_process()
     health = Health()
     probes = start_probes(health, settings.probe_host, settings.probe_port)
     log.info("started", extra={"fields": {"probe_port": probes.server_port}})

@@ -25,18 +25,18 @@ class Settings(BaseSettings):
     kafka_ca_file: FilePath | None = None
     kafka_cert_file: FilePath | None = None
     kafka_key_file: FilePath | None = None
-    kafka_partitions: int = Field(12, ge=1)
+    kafka_partitions: int = Field(default=12, ge=1)
     # -1 is the broker's default.
-    kafka_replication: int = Field(-1, ge=-1)
+    kafka_replication: int = Field(default=-1, ge=-1)
     # For each partition of the topics that carry waveforms and their representations.
-    retention_bytes: int = Field(2**30, ge=2**26)
-    topic_prefix: str = Field("spallwatch", pattern=r"^[A-Za-z0-9._-]{1,100}$")
+    retention_bytes: int = Field(default=2**30, ge=2**26)
+    topic_prefix: str = Field(default="spallwatch", pattern=r"^[A-Za-z0-9._-]{1,100}$")
     plant: Path | None = None
     # The model's folder when there is no plant file; empty for the starter model.
     model: str = ""
     probe_host: str = "127.0.0.1"
     # 0 takes a free port, which is logged.
-    probe_port: int = Field(0, ge=0, le=65535)
+    probe_port: int = Field(default=0, ge=0, le=65535)
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @classmethod

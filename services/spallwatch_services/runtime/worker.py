@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
@@ -14,14 +14,15 @@ from spallwatch_services.runtime import metrics
 from spallwatch_services.runtime.bus import DELIVERY_S, Bus
 from spallwatch_services.runtime.records import Record, dead_letter, decode_all
 from spallwatch_services.runtime.stage import Message, Stage, apply
-from spallwatch_services.runtime.topics import Topic
+from spallwatch_services.runtime.topics import CAPTURES, WINDOWS, Topic
 
 log = logging.getLogger(__name__)
 
 SESSION_S = 8
 COMMIT_EVERY_S = 1
-# A request costs as much as several messages, so a busy loop lets this much gather between polls.
-GATHER_S = 0.04
+# A request costs as much as several messages. So captures gather on the broker for this long, and
+# then pass through every later stage as one batch.
+_GATHERING = {"fetch_max_wait_ms": 120, "fetch_min_bytes": 2**22}
 
 
 class Worker(ConsumerRebalanceListener):
@@ -39,7 +40,10 @@ class Worker(ConsumerRebalanceListener):
     ) -> None:
         self.bus, self.topic, self.stage, self.between = bus, topic, stage, between
         self.consumer = bus.consumer(
+            waveforms=topic in (CAPTURES, WINDOWS),
+            **(_GATHERING if topic is CAPTURES else {}),
             group_id=bus.settings.group(bus.service),
+            isolation_level="read_committed",
             session_timeout_ms=SESSION_S * 1000,
             heartbeat_interval_ms=1000,
             max_poll_interval_ms=2 * DELIVERY_S * 1000,
@@ -75,12 +79,8 @@ class Worker(ConsumerRebalanceListener):
             self.consumer.partitions_for_topic(name)
             while not self.bus.stopping.is_set():
                 self.bus.health.loop_turned()
-                records = self._poll()
-                began = time.monotonic()
-                if not self.step(records):
+                if not self.step(self._poll()):
                     break
-                if records:
-                    time.sleep(max(0, began + GATHER_S - time.monotonic()))
             self.commit(wait=True)
 
     def step(self, records: Sequence[Record]) -> bool:
@@ -119,7 +119,19 @@ class Worker(ConsumerRebalanceListener):
             return []
         if self._done_in != self.generation:
             self._done, self._done_in = {}, self.generation
+        for place, run in fetched.items():
+            with suppress(KafkaError):
+                self._count_expired(place, run[0].offset)
         return self.admit([Record.read(self.topic, got) for run in fetched.values() for got in run])
+
+    def _count_expired(self, place: TopicPartition, offset: int) -> None:
+        """The client goes on from the oldest record without a word."""
+        expected = self._done.get(place.partition) or self.consumer.committed(place, False, 5000)
+        if expected is not None and offset > expected:
+            first = self.consumer.beginning_offsets([place], 5000)[place]
+            if (expired := min(first, offset) - expected) > 0:
+                metrics.EXPIRED.inc(expired)
+                log.error("%d records of %s expired unread: raise its retention", expired, place)
 
     def _compute(self, records: Sequence[Record]) -> tuple[list[Message], list[Message]] | None:
         """The messages and what they give. Tries again for as long as something is unreachable."""

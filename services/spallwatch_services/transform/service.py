@@ -1,6 +1,7 @@
 """`spallwatch serve transform`"""
 
 import time
+from contextlib import suppress
 
 from spallwatch.model import load_model
 from spallwatch_services.runtime.bus import Bus
@@ -19,8 +20,8 @@ STANDSTILL_S = 15
 class Brake:
     """Pauses each partition on which a working detector is far behind."""
 
-    def __init__(self, bus: Bus) -> None:
-        self._positions = bus.positions
+    def __init__(self, positions: dict[str, list[tuple[int, int]]]) -> None:
+        self._positions = positions
         self._positions |= {detector: [] for detector in REPRESENTATIONS}
         self._moved: dict[str, tuple[int, float]] = {}
 
@@ -39,12 +40,14 @@ class Brake:
     def __call__(self, worker: Worker) -> list[Message]:
         consumer, held = worker.consumer, self.held_back(time.monotonic())
         wanted = {place for place in consumer.assignment() if place.partition in held}
-        consumer.resume(*consumer.paused() - wanted)
-        consumer.pause(*wanted)
+        # A rebalance may take a partition away meanwhile.
+        with suppress(KeyError):
+            consumer.resume(*consumer.paused() - wanted)
+            consumer.pause(*wanted)
         return []
 
 
 def serve(bus: Bus) -> None:
     for folder in bus.settings.models():
         load_model(folder)
-    Worker(bus, WINDOWS, transform_stage, Brake(bus)).run()
+    Worker(bus, WINDOWS, transform_stage, Brake(bus.positions)).run()

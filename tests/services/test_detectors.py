@@ -1,0 +1,86 @@
+"""Teaching and rolling upgrades, with the services as processes on real Kafka."""
+
+import sys
+
+import pytest
+from google.protobuf.json_format import MessageToDict
+
+from spallwatch.detectors import Scorer
+from spallwatch.transform import transform
+from spallwatch.v1.diagnosis_pb2 import Representation, TaughtCase, Verdict, Window
+from spallwatch.v1.transport_pb2 import DeadLetter, Heartbeat
+from spallwatch_services.runtime.stage import Message
+from spallwatch_services.runtime.topics import (
+    DEAD_LETTERS,
+    FINDINGS,
+    REPRESENTATIONS,
+    TAUGHT_CASES,
+    WINDOWS,
+)
+from tools.kafka import load
+from tools.kafka.cluster import wait_for
+
+pytestmark = pytest.mark.kafka
+T0 = 1_700_000_000
+# A release whose model has another specification, and whose tensors mean something else.
+OTHER_RELEASE = """
+import spallwatch.transform
+from spallwatch.model import Model
+from spallwatch_services.cli.main import main
+Model.specification = "another"
+spallwatch.transform.pack = lambda values: bytes(4 * values.size)
+main()
+"""
+
+
+def test_a_detector_never_reads_another_releases_representation(bus, cluster):
+    cluster.add("transform", [sys.executable, "-c", OTHER_RELEASE])
+    cluster.start("acquisition", "openset")
+    bus.publish(load.capture("m", T0, load.signal("outer", 6)))
+    verdicts = wait_for(lambda: len(got := load.values(bus, FINDINGS, Verdict)) == 3 and got)
+    images = load.values(bus, REPRESENTATIONS["openset"], Representation)
+    assert {image.specification for image in images} == {"another"}
+    _, own = transform(load.values(bus, WINDOWS, Window))
+    expected = Scorer("openset").score([one for one in own if one.detector == "openset"])
+    for verdict, alone in zip(verdicts, expected, strict=True):
+        assert not list(load.differences(MessageToDict(verdict), MessageToDict(alone)))
+    assert cluster["openset"].metric("spallwatch_remade_representations_total") == 3
+    assert not load.values(bus, DEAD_LETTERS, DeadLetter)
+    assert {beat.detector for beat in load.values(bus, FINDINGS, Heartbeat)} == {"openset"}
+
+
+def test_every_cases_replica_knows_every_taught_case(bus, cluster):
+    samples, times = load.signal("other", 6), iter(range(T0, T0 + 10**6))
+    sent = load.capture("anywhere", T0, samples)
+
+    def teach(label):
+        case = TaughtCase(
+            case_id="c", label=label, scope=TaughtCase.SCOPE_PLANT, capture=sent.facts
+        )
+        case.samples = sent.channels[0].samples
+        bus.send([Message(TAUGHT_CASES, "c", case if label else None)])
+
+    def names():
+        """What machines on all partitions are called now."""
+        now = next(times)
+        for machine in "abcdef":
+            bus.publish(load.capture(machine, now, samples[:24_000]))
+
+        def verdicts():
+            found = load.values(bus, FINDINGS, Verdict)
+            found = {v.id.capture.machine: v for v in found if v.id.capture.time.seconds == now}
+            return len(found) == 6 and found.values()
+
+        return {tuple(verdict.taught.faults) for verdict in wait_for(verdicts)}
+
+    bus.send([Message(TAUGHT_CASES, "unusable", TaughtCase(label="x"))])
+    teach("coupling")
+    cluster.start("acquisition", "transform", "cases", "cases")
+    replicas = [replica for replica in cluster.replicas if replica.service == "cases"]
+    assert names() == {("coupling",)}
+    teach("gear")
+    wait_for(lambda: names() == {("gear",)})
+    teach("")
+    wait_for(lambda: names() == {()})
+    assert all(one.metric("spallwatch_consumed_total", type="Representation") for one in replicas)
+    assert {one.key for one in load.values(bus, DEAD_LETTERS, DeadLetter)} == {b"unusable"}
