@@ -159,3 +159,9 @@ def test_a_slow_clean_wave_is_not_taken_for_time(read):
     text = "".join(f"{np.sin(n / 2000):.6f},{x}\n" for n, x in enumerate(np.tile(VALUES, 12)))
     with pytest.raises(InputError, match="2 signals"):
         read(text, sample_rate_hz=8000)
+
+
+@pytest.mark.parametrize("cell", ['""', "NA"])
+def test_a_missing_value_in_a_single_column(read, cell):
+    loaded = read(f"accel\n{cell}\n" + rows("{x}") + f"{cell}\n1.5\n", sample_rate_hz=8000)
+    assert list(np.flatnonzero(np.isnan(loaded.samples[:]))) == [0, 1001]

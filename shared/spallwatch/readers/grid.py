@@ -23,8 +23,8 @@ HEAD_ROWS = 400
 _MAX_FOOTER_ROWS = 10
 _CLOCK = re.compile(r"(?:^|[ T])(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
-# What spreadsheets, R and databases write for a value that they do not have.
-_MISSING = re.compile(r"n/?a|null|#(n/a|nv|[A-Z/0]+[!?])", re.IGNORECASE)
+# What spreadsheets, pandas, R and databases write for a value that they do not have.
+_MISSING = re.compile(r'""|n/?a|null|#(n/a|nv|[A-Z/0]+[!?])', re.IGNORECASE)
 # A short cut past `Notation` for nearly every cell.
 _WHOLE = re.compile(r"-?\d+")
 _PLAIN = {frozenset(mark): re.compile(rf"-?\d+(\{mark}\d+)?([eE][+-]?\d+)?") for mark in ".,"}
@@ -191,7 +191,7 @@ def _has_gaps(row: list[str], kinds: list[str]) -> bool:
         len(row) == len(kinds)
         and "empty" in found
         and all(cell in (kind, "empty") for kind, cell in zip(kinds, found, strict=True))
-        and ("clock" in found or any(map(_is_fraction, row)) or found[0] == "number")
+        and (bool(row[0]) or "clock" in found or any(map(_is_fraction, row)))
     )
 
 

@@ -169,7 +169,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
             raise FileError(path, str(error.strerror).lower()) from None
-        detail = str(error)[:200] or type(error).__name__
+        detail = str(getattr(error, "error_string", error))[:200] or type(error).__name__
         raise FileError(path, f"it is damaged, cut short or no {kind} ({detail})") from error
 
 
