@@ -23,6 +23,8 @@ from spallwatch_services.runtime.topics import FINDINGS
 SNAPSHOT_EVERY_S, SNAPSHOT_AT_LEAST_EVERY_S = 10, 300
 _RECORD_BYTES = 500
 _RECORDS_AT_ONCE = 2000
+# In the table, what waits for a detector takes a sixth of the memory.
+_PACK_EVERY = 500
 
 
 class Partition:
@@ -64,6 +66,8 @@ class Partition:
         metrics.count(metrics.CONSUMED, messages)
         self.next_offset, self._latest_s = record.offset + 1, max(self._latest_s, record.time_s)
         self.unsaved += 1
+        if not self.unsaved % _PACK_EVERY:
+            self._fusion.save()
         return given
 
     @property

@@ -27,7 +27,7 @@ PARTIAL, COMPLETE = 1, 2
 PATIENCE_S = 600.0
 # A partial diagnosis can be revised for this long, while the partition holds no more windows.
 REVISABLE_S = 86_400.0
-MAX_HELD_WINDOWS = 5000
+MAX_HELD_WINDOWS = 4000
 MONITOR_EVERY_S = 4.0
 _PROGRESS = "progress"
 

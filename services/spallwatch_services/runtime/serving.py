@@ -20,7 +20,7 @@ from spallwatch_services.runtime.tuning import tune_process
 log = logging.getLogger(__name__)
 
 DRAIN_S = 20
-WATCH_EVERY_S = 3
+WATCH_EVERY_S = 2
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from spallwatch_services.transform.stage import transform_stage
 
 # Fusion keeps what it has of a window until the slowest detector answers. Running no further
 # ahead than this leaves a backlog on the broker's disk instead.
-MAX_LEAD_RECORDS = 1000
+MAX_LEAD_RECORDS = 500
 # A detector that has committed nothing for this long is dead, and is not waited for.
 STANDSTILL_S = 15
 
