@@ -20,6 +20,7 @@ from spallwatch.v1.plant_pb2 import Alarm
 from tests.fixtures.local_plant import (
     PLANT,
     RATE_HZ,
+    SPALLWATCH,
     Client,
     capture,
     chunk,
@@ -27,6 +28,7 @@ from tests.fixtures.local_plant import (
     spallwatch_process,
     vibration,
 )
+from tests.gateway.made import refused
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "mes_client.py"
 
@@ -43,8 +45,9 @@ def run(tmp_path):
     return start
 
 
-def publish_until_killed(process, client, numbers, count):
+def publish_until_killed(process, numbers, count):
     """The ids that were acknowledged, with the kill coming amid both publishing and diagnosing."""
+    client = Client(process.grpc_address)
     acknowledged, captures = [], [capture(next(numbers), machine="fan") for _ in range(3 * count)]
 
     def publish(some):
@@ -71,13 +74,15 @@ def test_kill_9_loses_no_alarm_baseline_case_or_acknowledged_capture(run, tmp_pa
         case = client.TeachCase(alarm_id=alarm.alarm_id, label="loose coupling")
         baseline = client.ListTrend(machine="pump", point="de").samples[0].baseline_level
         cursor = client.ListAlarms().cursor
-        acknowledged = publish_until_killed(process, client, numbers, 30)
-    with run() as process:
-        client = Client(process.grpc_address)
-        acknowledged |= publish_until_killed(process, client, numbers, 30)
-    with contextlib.closing(sqlite3.connect(tmp_path / "plant-data" / "spallwatch.db")) as store:
-        waiting = store.execute("SELECT count(*) FROM inbox").fetchone()[0]
-    assert waiting, "the kill must catch captures that are not yet diagnosed"
+        acknowledged = publish_until_killed(process, numbers, 30)
+
+    def kill_catches_undiagnosed_captures():
+        with run() as process:
+            acknowledged.update(publish_until_killed(process, numbers, 30))
+        with contextlib.closing(sqlite3.connect(tmp_path / "plant-data/spallwatch.db")) as store:
+            return store.execute("SELECT count(*) FROM inbox").fetchone()[0]
+
+    assert any(kill_catches_undiagnosed_captures() for _ in range(5))
     with run() as process:
         client = Client(process.grpc_address)
         for number in range(2):
@@ -110,12 +115,31 @@ def test_kill_9_loses_no_alarm_baseline_case_or_acknowledged_capture(run, tmp_pa
         assert next(client.WatchAlarms(cursor=cursor)).event.alarm.alarm_id == alarm.alarm_id
 
 
+@pytest.mark.mqtt
+def test_mqtt_captures_survive_kill_9_and_the_time_down(run, mosquitto):
+    plant = PLANT | {"sources": {"mqtt": {"host": "127.0.0.1", "port": mosquitto.port}}}
+
+    def send(numbers):
+        for number in numbers:
+            mosquitto.send("spallwatch/pump/de", capture(number).SerializeToString())
+
+    with run(plant) as process:
+        client = Client(process.grpc_address)
+        # Until it has subscribed, the broker keeps nothing for it.
+        eventually(lambda: send([0]) or client.ListDiagnoses().diagnoses)
+        send(range(1, 10))
+    send(range(10, 15))
+    with run(plant) as process:
+        client = Client(process.grpc_address)
+        eventually(lambda: len(client.ListDiagnoses().diagnoses) == 15)
+
+
 def test_run_takes_the_drop_folder_and_stops_on_sigterm(run, tmp_path):
     import soundfile
 
     (drop := tmp_path / "drop" / "pump" / "de").mkdir(parents=True)
     soundfile.write(drop / "a.wav", vibration(0, "outer"), RATE_HZ, subtype="FLOAT")
-    with run(PLANT | {"sources": {"folder": {"path": "drop"}}}) as process:
+    with run(PLANT | {"sources": {"folder": {"path": "drop", "settle_s": 0.2}}}) as process:
         client = Client(process.grpc_address)
         (diagnosis,) = eventually(lambda: client.ListDiagnoses().diagnoses)
         assert diagnosis.state == STATE_FAULT
@@ -126,9 +150,27 @@ def test_run_takes_the_drop_folder_and_stops_on_sigterm(run, tmp_path):
         assert watcher.code() == grpc.StatusCode.UNAVAILABLE
 
 
+def test_output_that_nobody_reads_does_not_stop_the_plant(tmp_path):
+    (plant_file := tmp_path / "plant.yaml").write_text(yaml.safe_dump(PLANT))
+    command = [*SPALLWATCH, "run", plant_file, "--http-port=0", "--grpc-port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            client = Client(next(x for x in process.stdout if x.startswith("gRPC")).split()[1])
+            # Each prints a line of 500 bytes, and a pipe holds 65,536.
+            for number in range(200):
+                with refused("NOT_FOUND"):
+                    client.Publish(capture(0, machine=f"{number:0200}"), timeout=20)
+            client.Publish(capture(0))
+            eventually(lambda: client.ListDiagnoses().diagnoses)
+            process.terminate()
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+
+
 def test_run_refuses_the_network_without_tokens(tmp_path):
     (plant_file := tmp_path / "plant.yaml").write_text(yaml.safe_dump(PLANT))
-    command = [sys.executable, "-m", "spallwatch_services", "run", plant_file, "--host=0.0.0.0"]
+    command = [*SPALLWATCH, "run", plant_file, "--host=0.0.0.0"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert result.returncode == 2 and "needs tokens" in result.stderr
 
