@@ -164,8 +164,13 @@ def test_a_real_recording_gets_one_diagnosis_in_every_format(data, tmp_path):
         (result,) = lines(name, "--unit", "g", *FACTS, *options)
         for key in ("state", "faults", "samples", "windows"):
             assert result[key] == expected[key], name
-        for key in ("sample_rate_hz", "rms", "velocity_rms_mm_s"):
-            assert result[key] == pytest.approx(expected[key], rel=1e-3), name
+        # The velocity is so low here that 16-bit rounding shows in it.
+        for key, tolerance in {
+            "sample_rate_hz": 1e-6,
+            "rms": 1e-4,
+            "velocity_rms_mm_s": 5e-3,
+        }.items():
+            assert result[key] == pytest.approx(expected[key], rel=tolerance), name
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
