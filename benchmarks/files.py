@@ -18,7 +18,8 @@ from tests.readers.writers import WRITERS
 RATE_HZ = 25_600
 FORMATS = "24.wav 24.flac timed.npy v5.mat v73.mat run.tdms run.parquet binary.uff ascii.uff"
 FORMATS += " clean.csv german.csv unicode.txt times.lvm book.xlsx"
-MAX_GROWTH = 15
+# For ten times the samples. Caches move it a little over 10; a quadratic reader would give 100.
+MAX_GROWTH = 25
 
 
 def _cpu_s(work: Callable[..., object], *arguments: object) -> float:
