@@ -1,6 +1,7 @@
 """Finds the subcommands and turns a user's mistake into a message and exit status 2."""
 
 import importlib
+import os
 import io
 import pkgutil
 import sys
@@ -23,6 +24,8 @@ class _Commands(click.Group):
         return importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # OpenBLAS starts a spinning thread for each core as it loads, and we use none of them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
             return super().invoke(ctx)
         except InputError as error:
