@@ -38,7 +38,7 @@ def test_an_hour_is_outlined_in_little_memory():
             return 3600 * 25_600
 
         def __getitem__(self, where):
-            return np.arange(*where.indices(len(self)), dtype=np.float32)
+            return np.arange(*where.indices(len(self)), dtype=np.int32)
 
     tracemalloc.start()
     _, y = points(outline(Ramp(), 2048, 0, 1))

@@ -72,7 +72,7 @@ def cursors(diagnosis: Diagnosis, last_order: float) -> list[Plotly]:
             if not set(diagnosis.faults) & set(FAULTS):
                 traces += _Family("First lines", *_STYLES[fault], shown=True).harmonics(order, 1)
     if diagnosis.state == State.STATE_UNKNOWN and (order := diagnosis.levels.unexplained_order):
-        family = _Family(f"Unexplained {order:.2f}×", f"{order:.2f}", "#6b3fc4", 0.69, shown=True)
+        family = _Family(f"Unexplained {order:.2f}×", f"{order:.2f}", "#6b3fc4", 0.93, shown=True)
         traces += family.harmonics(order)
     shaft = _Family("Shaft orders", "", "#7a8594", 1, shown=False)
     return [*traces, shaft.lines(range(1, int(last_order) + 1), 1, "dot") | {"showlegend": True}]

@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from spallwatch.bearings import ORDER_NAMES
 from spallwatch.captures import Samples
+from spallwatch.errors import InputError
 from spallwatch.report import wording
 from spallwatch.report.assets import TEMPLATES
 from spallwatch.report.figures import figures
@@ -20,12 +21,18 @@ def evidence_html(
     assumptions: Sequence[str] = (),
 ) -> Markup:
     """It needs evidence.css, and plots.js to draw it. Without `samples` it has no plots."""
+    notes, plots = [*diagnosis.notes, *assumptions], []
+    try:
+        plots = [] if samples is None else figures(diagnosis, samples, tachometer)
+    except InputError as error:
+        # A stored diagnosis can outlive its model.
+        notes.append(f"There are no plots: {error}")
     return Markup(
         TEMPLATES.get_template("evidence.html").render(
             diagnosis=diagnosis,
-            figures=[] if samples is None else figures(diagnosis, samples, tachometer),
+            figures=plots,
             facts=_facts(diagnosis),
-            notes=[*diagnosis.notes, *assumptions],
+            notes=notes,
             neighbours=[case for verdict in diagnosis.verdicts for case in verdict.neighbours],
             state_name=state_name,
             wording=wording,

@@ -34,11 +34,11 @@ _HEADLINES = {
     State.STATE_STALE: "No data has arrived",
 }
 _STEPS = {
-    State.STATE_NORMAL: ["Keep to the usual interval, and compare at the same speed and load."],
+    State.STATE_NORMAL: ["Measure the bearing again at the usual interval."],
     State.STATE_FAULT: [
-        "Measure again within days, at the same speed and load. Growth says how urgent it is; "
+        "Follow its level closely, at the same speed and load. Growth says how urgent it is; "
         "confidence does not.",
-        "Have a spare ready, and plan the repair for the next stop.",
+        "Have a spare ready, and plan the repair.",
     ],
     State.STATE_UNKNOWN: [
         "Compare the strongest envelope line with the machine's gear teeth, blades, belts and "

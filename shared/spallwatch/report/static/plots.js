@@ -4,7 +4,10 @@
 {
   const INK = "#1c2733";
   const GRID = "#e6eaef";
-  const axis = { gridcolor: GRID, linecolor: "#b8c1cc", zeroline: false, automargin: true };
+  const axis = {
+    ...{ gridcolor: GRID, linecolor: "#b8c1cc", zeroline: false, automargin: true },
+    ...{ ticks: "outside", tickcolor: "#b8c1cc", title: { standoff: 8 }, exponentformat: "none" },
+  };
   const template = {
     data: {
       scatter: [{ line: { color: "#27496d", width: 1 } }],
@@ -12,8 +15,8 @@
     layout: {
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: INK },
       margin: { t: 28, r: 12, b: 44, l: 60 },
-      xaxis: { ...axis, title: { standoff: 8 }, exponentformat: "none" },
-      yaxis: { ...axis, title: { standoff: 8 }, exponentformat: "power" },
+      xaxis: axis,
+      yaxis: axis,
       showlegend: false,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemdoubleclick: false },
       hovermode: "closest",
@@ -43,10 +46,12 @@
       this.append(this.#canvas);
       nearScreen.observe(this);
       resized.observe(this);
-      this.closest("figure")?.querySelector(".log-scale")?.addEventListener("change", (event) => {
-        const type = event.target.checked ? "log" : "linear";
-        Plotly.relayout(this.#canvas, { "yaxis.type": type, "yaxis.autorange": true });
-      });
+      this.closest("figure")
+        ?.querySelector(".log-scale")
+        ?.addEventListener("change", (event) => {
+          const type = event.target.checked ? "log" : "linear";
+          Plotly.relayout(this.#canvas, { "yaxis.type": type, "yaxis.autorange": true });
+        });
     }
 
     disconnectedCallback() {

@@ -7,8 +7,17 @@ export const field = (label, control, hint) =>
   h("label.field", h("span", label), control, hint && h("span.hint", hint));
 export const input = (name, attributes) => h("input", { name, autocomplete: "off", ...attributes });
 export const select = (name, options) =>
-  h("select", { name }, options.map(([value, text]) => h("option", { value }, text)));
-export const suggestions = (id, values) => h("datalist", { id }, values.map((value) => h("option", { value })));
+  h(
+    "select",
+    { name },
+    options.map(([value, text]) => h("option", { value }, text)),
+  );
+export const suggestions = (id, values) =>
+  h(
+    "datalist",
+    { id },
+    values.map((value) => h("option", { value })),
+  );
 
 const note = () => field("Note", input("note", { maxlength: 500 }));
 const repaired = () =>
@@ -39,7 +48,11 @@ function ask({ title, text, fields = [], verb = title, send }) {
       submit.disabled = false;
     }
   }
-  const buttons = h("div.actions", button("Cancel", () => dialog.close()), submit);
+  const buttons = h(
+    "div.actions",
+    button("Cancel", () => dialog.close()),
+    submit,
+  );
   const attributes = { onsubmit, oninput: () => (key = newKey()) };
   const form = h("form.stack", attributes, h("h2", title), h("p", text), fields, problem, buttons);
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
@@ -60,7 +73,12 @@ export const acknowledge = ({ alarm_id, machine }) =>
 
 export function shelve({ alarm_id, machine }) {
   const opened = Date.now();
-  const spans = [[8, "8 hours"], [24, "1 day"], [168, "1 week"], [720, "30 days"]];
+  const spans = [
+    [8, "8 hours"],
+    [24, "1 day"],
+    [168, "1 week"],
+    [720, "30 days"],
+  ];
   ask({
     title: "Shelve",
     text: `Set the alarm on ${machine} aside. It comes back sooner if it worsens.`,
@@ -84,7 +102,12 @@ export const close = ({ alarm_id, machine }) =>
       who(),
     ],
     async send(values, idempotency_key) {
-      await call("CloseAlarm", { ...values, repaired: "repaired" in values, alarm_id, idempotency_key });
+      await call("CloseAlarm", {
+        ...values,
+        repaired: "repaired" in values,
+        alarm_id,
+        idempotency_key,
+      });
       return "Closed.";
     },
   });

@@ -1,15 +1,23 @@
 // One alarm: what it is, what can be done with it, its history and its evidence.
-import { acknowledge, close, shelve } from "./actions.js";
+import { acknowledge, close, shelve, teach } from "./actions.js";
 import { call } from "./api.js";
 import { button, h, heading, update } from "./dom.js";
 import { evidencePanel } from "./evidence.js";
 import { trendPanel } from "./trend.js";
 import * as words from "./words.js";
 
+const DAMAGE = {
+  SEVERITY_ADVISORY: "Early damage: look at it on the next round",
+  SEVERITY_WARNING: "Developed or growing damage: plan the repair",
+  SEVERITY_CRITICAL: "Severe damage: act now",
+};
+
 function details(alarm) {
+  const meaning =
+    alarm.kind === "KIND_BEARING" ? DAMAGE[alarm.severity] : "This point is not being watched";
   const facts = {
     Status: words.alarmStatus(alarm),
-    "Over baseline": "rise_db" in alarm && words.decibels(alarm.rise_db),
+    Opened: words.ago(alarm.opened_at),
     "Acknowledged by": alarm.acknowledged_by,
     "Closed by": alarm.status === "STATUS_CLOSED" && (alarm.closed_by || "itself"),
     Reason: alarm.close_reason,
@@ -17,14 +25,29 @@ function details(alarm) {
     Repaired: alarm.repaired && "yes",
     Asset: words.dotted(alarm.asset_id, alarm.point_asset_id),
   };
-  const rows = Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)]);
-  return h("div.card", h("p", words.severityBadge(alarm.severity)), h("p", words.capital(alarm.reason)), h("dl", rows));
+  const rows = Object.entries(facts).map(
+    ([name, value]) => value && [h("dt", name), h("dd", value)],
+  );
+  return h(
+    "div.card",
+    h(
+      "p",
+      words.severityBadge(alarm.severity),
+      " ",
+      h("strong", alarm.status !== "STATUS_CLOSED" && meaning),
+    ),
+    h("p", words.capital(alarm.reason)),
+    h("dl", rows),
+  );
 }
 
 function step({ type, time, alarm, user, note, backfill }) {
   const level = ["TYPE_OPENED", "TYPE_ESCALATED"].includes(type) && words.given(alarm.severity);
   const what = words.dotted(level, user, note, backfill && "from a late capture");
-  return [h("dt", words.clock(time)), h("dd", h("strong", words.capital(words.plain(type))), " ", what)];
+  return [
+    h("dt", words.clock(time)),
+    h("dd", h("strong", words.capital(words.plain(type))), " ", what),
+  ];
 }
 
 export function alarm(page, query) {
@@ -36,26 +59,50 @@ export function alarm(page, query) {
   return async (plant) => {
     const { alarm, events } = await call("GetAlarm", { alarm_id: query.get("id") });
     const { machine, point, status } = alarm;
-    const actions = plant.may_write && status !== "STATUS_CLOSED" && [
-      status === "STATUS_OPEN" && button("Acknowledge…", () => acknowledge(alarm), ".primary"),
-      button("Shelve…", () => shelve(alarm)),
-      button("Close…", () => close(alarm)),
+    // A point that has left the plant file still has its alarms and its trend.
+    const asset = await call("GetMachine", { machine }).catch((error) => {
+      if (error.status !== 404) throw error;
+    });
+    const sensor = asset?.points.find((other) => other.point === point);
+    const teaching =
+      plant.may_write &&
+      alarm.kind === "KIND_BEARING" &&
+      button("Teach…", () => teach(alarm.capture_id));
+    const actions = plant.may_write &&
+      status !== "STATUS_CLOSED" && [
+        status === "STATUS_OPEN" && button("Acknowledge…", () => acknowledge(alarm), ".primary"),
+        button("Shelve…", () => shelve(alarm)),
+        button("Close…", () => close(alarm)),
+      ];
+    const title = [
+      h("h1", `${words.alarmTitle(alarm)} on ${asset?.name || machine}`),
+      h(
+        "p.hint",
+        words.pointLink(machine, point, sensor?.name || point),
+        " · ",
+        words.dotted(machine, asset?.site, asset?.area),
+      ),
     ];
-    const title = [h("h1", `${words.alarmTitle(alarm)} on ${machine}`), h("p.hint", "Point ", words.pointLink(machine, point))];
-    const history = h("div.card", h("h3", "History"), h("dl.history", events.toReversed().map(step)));
-    update(top, heading(title, actions), h("div.columns", details(alarm), history));
+    const history = h(
+      "div.card",
+      h("h3", "History"),
+      h("dl.history", events.toReversed().map(step)),
+    );
+    update(top, heading(title, actions, teaching), h("div.columns", details(alarm), history));
 
     // The alarm moves to the point with the strongest evidence.
     if (trend?.point !== point) {
       trend?.element.remove();
-      const pick = (capture) => (location.hash = words.address("point", { machine, point, capture }));
+      const pick = (capture) =>
+        (location.hash = words.address("point", { machine, point, capture }));
       trend = { point, ...trendPanel(machine, point, pick) };
       top.after(trend.element);
     }
     if (alarm.capture_id && !evidence.element.isConnected) page.append(evidence.element);
-    // A point that has left the plant file still has its alarms and its trend.
-    const { points } = await call("GetMachine", { machine }).catch(() => ({ points: [] }));
-    const latest = points.find((other) => other.point === point)?.status?.capture_id ?? "";
-    await Promise.all([trend.show(latest), alarm.capture_id && evidence.show(alarm.capture_id, plant)]);
+    const latest = sensor?.status?.capture_id ?? "";
+    await Promise.all([
+      trend.show(latest, alarm.capture_id),
+      alarm.capture_id && evidence.show(alarm.capture_id),
+    ]);
   };
 }

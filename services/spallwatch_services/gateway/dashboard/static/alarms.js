@@ -16,6 +16,12 @@ const EXPORTED = (
   "closed_at closed_by close_reason finding"
 ).split(" ");
 
+const SEVERITIES = ["SEVERITY_ADVISORY", "SEVERITY_WARNING", "SEVERITY_CRITICAL"];
+
+// When a network fails, hundreds of silent sensors must not bury a damaged bearing.
+const rank = ({ severity, kind }) => 2 * SEVERITIES.indexOf(severity) + (kind === "KIND_BEARING");
+const worstFirst = (one, other) => rank(other) - rank(one);
+
 export function alarmTable(alarms, plant, empty) {
   const columns = {
     Severity: ({ severity }) => words.severityBadge(severity),
@@ -24,7 +30,9 @@ export function alarmTable(alarms, plant, empty) {
     Opened: ({ opened_at }) => words.ago(opened_at),
     Status: words.alarmStatus,
     "": (alarm) =>
-      plant.may_write && alarm.status === "STATUS_OPEN" && button("Acknowledge…", () => acknowledge(alarm), ".small"),
+      plant.may_write &&
+      alarm.status === "STATUS_OPEN" &&
+      button("Acknowledge…", () => acknowledge(alarm), ".small"),
   };
   return table(columns, alarms, empty);
 }
@@ -36,18 +44,31 @@ function exportedRow(alarm) {
 
 export function alarms(page, query) {
   const [chosen, wanted] = FILTERS.get(query.get("show")) ?? FILTERS.get("active");
-  const alarms = growingList("ListAlarms", "alarms");
+  const closed = wanted.status === "STATUS_CLOSED";
+  const alarms = growingList("ListAlarms", "alarms", !closed && worstFirst);
   const rows = h("div.stack");
   const tabs = [...FILTERS].map(([show, [label]]) =>
-    h("a", { href: words.address("alarms", { show }), "aria-current": label === chosen && "page" }, label),
+    h(
+      "a",
+      { href: words.address("alarms", { show }), "aria-current": label === chosen && "page" },
+      label,
+    ),
   );
   const exported = async () => (await list("ListAlarms", "alarms", wanted)).items.map(exportedRow);
   page.append(
-    heading([h("h1", "Alarms"), h("p.hint", "Newest first")], h("nav.tabs", { "aria-label": "Status" }, tabs), exportButton("alarms", EXPORTED, exported)),
+    heading(
+      [h("h1", "Alarms"), h("p.hint", closed ? "Newest first" : "Worst first, then newest")],
+      h("nav.tabs", { "aria-label": "Status" }, tabs),
+      exportButton("alarms", EXPORTED, exported),
+    ),
     rows,
   );
   return async (plant) => {
     const [items, more] = await alarms(wanted);
-    update(rows, alarmTable(items, plant, `No alarm is ${chosen.toLowerCase().replace("not ", "un")}.`), more);
+    update(
+      rows,
+      alarmTable(items, plant, `No alarm is ${chosen.toLowerCase().replace("not ", "un")}.`),
+      more,
+    );
   };
 }

@@ -73,7 +73,8 @@ function showTrouble(text) {
 }
 
 function signIn() {
-  const refused = token.get() && h("p.notice.error", { role: "alert" }, "That token was not accepted.");
+  const refused =
+    token.get() && h("p.notice.error", { role: "alert" }, "That token was not accepted.");
   token.clear();
   document.title = "spallwatch";
   document.querySelector("dialog")?.close();
@@ -86,8 +87,16 @@ function signIn() {
     token.set(secret.value.trim());
     route();
   }
-  const hint = "A read token shows the plant. A write token also acts on alarms. It is kept until you close this tab.";
-  const form = h("form.card.stack.sign-in", { onsubmit }, h("h1", "Sign in"), field("Token", secret, hint), refused, h("button.primary", "Sign in"));
+  const hint =
+    "A read token shows the plant. A write token also acts on alarms. It is kept until you close this tab.";
+  const form = h(
+    "form.card.stack.sign-in",
+    { onsubmit },
+    h("h1", "Sign in"),
+    field("Token", secret, hint),
+    refused,
+    h("button.primary", "Sign in"),
+  );
   document.querySelector("main").replaceWith(h("main", form));
   secret.focus();
 }

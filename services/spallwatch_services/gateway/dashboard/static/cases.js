@@ -4,7 +4,7 @@ import { button, h, heading, table, update } from "./dom.js";
 import { growingList } from "./lists.js";
 import * as words from "./words.js";
 
-const EMPTY = "Nothing has been taught yet. Open an alarm or a point, and choose Teach beside its evidence.";
+const EMPTY = "Nothing has been taught yet. Open an alarm or a point, and choose Teach.";
 
 export function cases(page) {
   const cases = growingList("ListCases", "cases");
@@ -18,7 +18,10 @@ export function cases(page) {
       Taught: ({ taught_at, taught_by }) => [words.ago(taught_at), h("div.hint", taught_by)],
       "": (taught) => plant.may_write && button("Forget…", () => forget(taught), ".small"),
     };
-    const title = [h("h1", "Taught cases"), h("p.hint", "A capture that closely matches one of these gets its name")];
+    const title = [
+      h("h1", "Taught cases"),
+      h("p.hint", "A capture that closely matches one of these gets its name"),
+    ];
     update(page, heading(title), table(columns, items, EMPTY), more);
   };
 }

@@ -9,7 +9,8 @@ const FORMATS = "WAV, FLAC, CSV or other text, xlsx, MAT, TDMS, UFF, LVM, NumPy 
 
 function fields() {
   const number = (name) => input(name, { type: "number", step: "any", min: 0 });
-  const choice = (name, empty, values) => select(name, [["", empty], ...values.map((value) => [value, value])]);
+  const choice = (name, empty, values) =>
+    select(name, [["", empty], ...values.map((value) => [value, value])]);
   return h(
     "div.fields",
     field("Speed", number("rpm"), "In rpm"),
@@ -20,7 +21,14 @@ function fields() {
     field("Channel", input("channel"), "Name or number, if there are several"),
     field("Sensitivity", input("sensitivity"), "Such as 100 mV/g, for volts or counts"),
     field("Tachometer", input("tachometer"), "The channel with a pulse each turn"),
-    h("div.wide", field("Orders", input("orders"), "Instead of a bearing: bpfo=3.585,bpfi=5.415,bsf=2.357,ftf=0.398")),
+    h(
+      "div.wide",
+      field(
+        "Orders",
+        input("orders"),
+        "Instead of a bearing: bpfo=3.585, bpfi=5.415, bsf=2.357, ftf=0.398",
+      ),
+    ),
     suggestions("bearings", WORDS.bearings),
   );
 }
@@ -54,8 +62,17 @@ export function diagnose(page) {
   }
 
   page.append(
-    heading([h("h1", "Diagnose a file"), h("p.hint", "With the starter model. The file is not kept and raises no alarm.")]),
-    h("form.card.stack.upload", { onsubmit }, h("div.drop", chosen, h("span.hint", FORMATS), file), fields(), h("div", submit)),
+    heading([
+      h("h1", "Diagnose a file"),
+      h("p.hint", "With the starter model. The file is not kept and raises no alarm."),
+    ]),
+    h(
+      "form.card.stack.upload",
+      { onsubmit },
+      h("div.drop", chosen, h("span.hint", FORMATS), file),
+      fields(),
+      h("div", submit),
+    ),
     result,
   );
   return async () => {};

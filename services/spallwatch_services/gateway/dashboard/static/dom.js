@@ -40,14 +40,20 @@ function present(children) {
 /** `columns` maps a heading to the function that makes an item's cell. */
 export function table(columns, items, empty) {
   if (!items.length) return h("p.card.empty", empty);
-  const row = (item) => h("tr", Object.values(columns).map((cell) => h("td", cell(item))));
+  const row = (item) =>
+    h(
+      "tr",
+      Object.values(columns).map((cell) => h("td", cell(item))),
+    );
   const headings = Object.keys(columns).map((name) => h("th", { scope: "col" }, name));
   return h("div.card.flush", h("table", h("thead", h("tr", headings)), h("tbody", items.map(row))));
 }
 
-export const button = (text, onclick, kind = "") => h(`button${kind}`, { type: "button", onclick }, text);
+export const button = (text, onclick, kind = "") =>
+  h(`button${kind}`, { type: "button", onclick }, text);
 
-export const heading = (title, ...actions) => h("div.heading", h("div", title), h("div.actions", actions));
+export const heading = (title, ...actions) =>
+  h("div.heading", h("div", title), h("div.actions", actions));
 
 export function save(name, type, ...parts) {
   const href = URL.createObjectURL(new Blob(parts, { type }));

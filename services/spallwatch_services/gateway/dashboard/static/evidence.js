@@ -1,7 +1,7 @@
 // The evidence for a capture: the same HTML and plots as in a report.
-import { teach } from "./actions.js";
 import { request } from "./api.js";
 import { button, h, heading, save, update } from "./dom.js";
+import { clock, dotted } from "./words.js";
 
 let plotting;
 
@@ -24,7 +24,7 @@ export async function showEvidence(element, html) {
   await loadPlots();
 }
 
-/** `show(capture_id, plant, ...controls)` fetches only when the capture differs from the last. */
+/** `show(capture_id, control, teaching)` fetches only when the capture differs from the last. */
 export function evidencePanel() {
   const [top, body] = [h("div"), h("div")];
   let shown;
@@ -35,10 +35,13 @@ export function evidencePanel() {
     save(`spallwatch-${id}.html`, "text/html", report);
   }
 
-  async function show(id, plant, ...controls) {
+  async function show(id, control, teaching) {
     if (id !== shown) {
       try {
-        const [response] = await Promise.all([request(`pages/evidence/${encodeURIComponent(id)}`), loadPlots()]);
+        const [response] = await Promise.all([
+          request(`pages/evidence/${encodeURIComponent(id)}`),
+          loadPlots(),
+        ]);
         await showEvidence(body, await response.text());
       } catch (error) {
         if (error.status !== 404) throw error;
@@ -46,9 +49,20 @@ export function evidencePanel() {
       }
       shown = id;
     }
-    const teaching = plant.may_write && body.querySelector("spallwatch-plot") && button("Teach…", () => teach(id));
-    const saving = body.querySelector(".evidence") && button("Save report", download);
-    update(top, heading(h("h2", "Evidence"), controls, teaching, saving));
+    const capture = body.querySelector(".evidence")?.dataset;
+    // Only a waveform that is kept and could be assessed has this plot.
+    const teachable = body.querySelector(".tfr");
+    const taken =
+      capture && h("p.hint", dotted(`Captured ${clock(capture.time)}`, capture.channel));
+    update(
+      top,
+      heading(
+        [h("h2", "Evidence"), taken],
+        control,
+        teachable && teaching,
+        capture && button("Save report", download),
+      ),
+    );
   }
 
   return { element: h("section.stack", top, body), show };

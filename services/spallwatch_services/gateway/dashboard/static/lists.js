@@ -4,17 +4,19 @@ import { button, h, refresh, save } from "./dom.js";
 
 const PAGE = 100;
 
-/** A list of the API that grows when the reader asks for more. */
-export function growingList(name, field) {
+/** A list of the API that grows when the reader asks for more. To sort it, all of it is read. */
+export function growingList(name, field, compare) {
   let limit = PAGE;
   const more = () => {
     limit += PAGE;
     refresh();
   };
   return async (message) => {
-    const page = await list(name, field, message, limit);
-    const shown = page.total && h("span.hint", `${page.items.length} of ${page.total.toLocaleString("en")}`);
-    return [page.items, page.more && h("p.more", button("Show more", more), shown)];
+    const page = await list(name, field, message, compare ? Infinity : limit);
+    const items = compare ? page.items.toSorted(compare).slice(0, limit) : page.items;
+    const total = compare ? page.items.length : page.total;
+    const shown = total && h("span.hint", `${items.length} of ${total.toLocaleString("en")}`);
+    return [items, (page.more || total > limit) && h("p.more", button("Show more", more), shown)];
   };
 }
 

@@ -5,20 +5,43 @@ import { exportButton, growingList } from "./lists.js";
 import * as words from "./words.js";
 
 const COLUMNS = {
-  State: (machine) => [words.stateBadge(machine.state), machine.out_of_service && h("div.hint", "Out of service")],
+  State: (machine) => [
+    words.stateBadge(machine.state),
+    machine.out_of_service && h("div.hint", "Out of service"),
+  ],
   Machine({ machine, name, site, area, points }) {
     const link = h("a.name", { href: words.address("point", { machine }) }, name || machine);
-    return [points.length ? link : name || machine, h("div.hint", words.dotted(name && name !== machine && machine, site, area))];
+    return [
+      points.length ? link : name || machine,
+      h("div.hint", words.dotted(name && name !== machine && machine, site, area)),
+    ];
   },
   Alarms: ({ alarms }) =>
     alarms.map((alarm) =>
-      h("div", words.severityBadge(alarm.severity), " ", words.alarmLink(alarm), h("div.hint", words.alarmStatus(alarm))),
+      h(
+        "div",
+        words.severityBadge(alarm.severity),
+        " ",
+        words.alarmLink(alarm),
+        h("div.hint", words.alarmStatus(alarm)),
+      ),
     ),
-  Points: ({ machine, points }) => h("div.chips", points.map((point) => words.pointChip(machine, point))),
-  "Last capture": ({ points }) => words.ago(points.map(({ status }) => status?.time ?? "").sort().at(-1)),
+  Points: ({ machine, points }) =>
+    h(
+      "div.chips",
+      points.map((point) => words.pointChip(machine, point)),
+    ),
+  "Last capture": ({ points }) =>
+    words.ago(
+      points
+        .map(({ status }) => status?.time ?? "")
+        .sort()
+        .at(-1),
+    ),
 };
 
-const EXPORTED = "machine name site area asset_id point state faults severity iso_zone time reason".split(" ");
+const EXPORTED =
+  "machine name site area asset_id point state faults severity iso_zone time reason".split(" ");
 
 function exportedRows({ points, ...machine }) {
   return points.map(({ point, status = {} }) => ({
@@ -31,7 +54,11 @@ function exportedRows({ points, ...machine }) {
 
 export function overview(page, query) {
   const machines = growingList("ListMachines", "machines");
-  const [title, tiles, rows] = [h("div"), h("div.tiles", { role: "group", "aria-label": "Points by state" }), h("div.stack")];
+  const [title, tiles, rows] = [
+    h("div"),
+    h("div.tiles", { role: "group", "aria-label": "Points by state" }),
+    h("div.stack"),
+  ];
   let state = query.get("state") ?? "";
   const search = h("input.search", {
     type: "search",
@@ -55,19 +82,31 @@ export function overview(page, query) {
   function tile([name, label], plant) {
     const points = plant.point_states[`STATE_${name.toUpperCase()}`] ?? 0;
     if (name === "unspecified" && !points) return null;
-    const attributes = { "aria-pressed": String(name === state), onclick: () => filter(name === state ? "" : name) };
+    const attributes = {
+      "aria-pressed": String(name === state),
+      onclick: () => filter(name === state ? "" : name),
+    };
     const number = h("span.figure", points.toLocaleString("en"));
-    return h(`button.tile.${name}${points ? "" : ".none"}`, attributes, number, h("span.state", label));
+    return h(
+      `button.tile.${name}${points ? "" : ".none"}`,
+      attributes,
+      number,
+      h("span.state", label),
+    );
   }
 
-  const exported = async () => (await list("ListMachines", "machines", wanted())).items.flatMap(exportedRows);
+  const exported = async () =>
+    (await list("ListMachines", "machines", wanted())).items.flatMap(exportedRows);
   page.append(heading(title, search, exportButton("points", EXPORTED, exported)), tiles, rows);
 
   return async (plant) => {
     const [items, more] = await machines(wanted());
     const size = `${words.count(plant.points, "point")} on ${words.count(plant.machines, "machine")}, worst first`;
     update(title, h("h1", plant.name), h("p.hint", size));
-    update(tiles, [...words.STATES].map((entry) => tile(entry, plant)));
+    update(
+      tiles,
+      [...words.STATES].map((entry) => tile(entry, plant)),
+    );
     update(rows, table(COLUMNS, items, "No machine matches."), more);
   };
 }

@@ -1,5 +1,5 @@
 // One point of a machine: its state, its trend and the evidence for a capture.
-import { setService } from "./actions.js";
+import { setService, teach } from "./actions.js";
 import { alarmTable } from "./alarms.js";
 import { call } from "./api.js";
 import { button, h, heading, refresh, update } from "./dom.js";
@@ -13,15 +13,21 @@ function worst(points) {
 }
 
 function summary({ bearing, status = {} }) {
-  const learnt = status.trends?.filter((trend) => "rise_db" in trend) ?? [];
-  const rise = learnt.length ? words.decibels(Math.max(...learnt.map((trend) => trend.rise_db))) : "–";
-  const velocity = "velocity_rms_mm_s" in status ? `${status.velocity_rms_mm_s.toFixed(1)} mm/s` : "–";
-  const learning = status.trends?.length && !learnt.length;
-  const item = (name, value, hint) => h("div", h("p.hint", name), h("p.value", value), h("p.hint", hint));
+  // The last usable level outlives a sensor that has since failed.
+  const trends = words.ASSESSED.includes(words.plain(status.state)) ? status.trends : [];
+  const learnt = trends.filter((trend) => "rise_db" in trend);
+  const rise = learnt.length
+    ? words.timesBaseline(Math.max(...learnt.map((trend) => trend.rise_db)))
+    : "–";
+  const velocity =
+    "velocity_rms_mm_s" in status ? `${status.velocity_rms_mm_s.toFixed(1)} mm/s` : "–";
+  const learning = trends.length > 0 && !learnt.length;
+  const item = (name, value, hint) =>
+    h("div", h("p.hint", name), h("p.value", value), h("p.hint", hint));
   return h(
     "div.card.summary",
-    item("Now", [words.stateBadge(status.state), " ", words.severityBadge(status.severity)], words.faultNames(status.faults)),
-    item("Over baseline", rise, learning ? "Still learning" : ""),
+    item("Now", words.stateBadge(status.state), words.faultNames(status.faults)),
+    item("Level", rise, learning ? "Still learning" : ""),
     item("Velocity", velocity, status.iso_zone && `ISO zone ${status.iso_zone}`),
     item("Bearing", bearing || "–"),
     item("Last capture", words.ago(status.time), status.time && words.clock(status.time)),
@@ -36,7 +42,11 @@ export function point(page, query) {
 
   function pick(capture_id) {
     capture = capture_id;
-    history.replaceState(null, "", words.address("point", { machine: query.get("machine"), point: name, capture }));
+    history.replaceState(
+      null,
+      "",
+      words.address("point", { machine: query.get("machine"), point: name, capture }),
+    );
     refresh();
   }
 
@@ -46,15 +56,25 @@ export function point(page, query) {
     const point = machine.points.find(({ point }) => point === name);
     if (!point) throw new Error(`${machine.machine} has no point ${name}`);
     const service = machine.out_of_service ? "Put back in service…" : "Take out of service…";
-    const where = words.dotted(machine.machine, machine.site, machine.area, point.asset_id || machine.asset_id);
+    const where = words.dotted(
+      machine.machine,
+      machine.site,
+      machine.area,
+      point.asset_id || machine.asset_id,
+    );
     update(
       top,
       heading(
         [h("h1", `${machine.name || machine.machine} / ${point.name || name}`), h("p.hint", where)],
         plant.may_write && button(service, () => setService(machine)),
       ),
-      h("nav.chips", { "aria-label": "Points" }, machine.points.map((other) => words.pointChip(machine.machine, other, other === point))),
-      machine.out_of_service && h("p.notice", "Out of service: it raises no alarm and learns nothing."),
+      h(
+        "nav.chips",
+        { "aria-label": "Points" },
+        machine.points.map((other) => words.pointChip(machine.machine, other, other === point)),
+      ),
+      machine.out_of_service &&
+        h("p.notice", "Out of service: it raises no alarm and learns nothing."),
       point.status?.state === "STATE_STALE" && h("p.notice", words.capital(point.status.reason)),
       summary(point),
       machine.alarms.length > 0 && alarmTable(machine.alarms, plant),
@@ -62,10 +82,16 @@ export function point(page, query) {
 
     const latest = point.status?.capture_id;
     if (!latest) return;
-    if (!trend) page.append((trend = trendPanel(machine.machine, name, pick)).element, evidence.element);
+    if (!trend)
+      page.append((trend = trendPanel(machine.machine, name, pick)).element, evidence.element);
+    // A quiet stream keeps only some of its waveforms.
+    const kept = (await trend.show(latest, capture)).filter((sample) => sample.waveform_kept);
+    const newest =
+      (kept.find((sample) => sample.capture_id === latest) ?? kept[0])?.capture_id ?? latest;
     // The evidence stays put while it is being read.
-    capture ??= latest;
-    const newer = capture !== latest && button("Show the latest capture", () => pick(latest));
-    await Promise.all([trend.show(latest), evidence.show(capture, plant, newer)]);
+    capture ??= newest;
+    const newer = capture !== newest && button("Show the latest", () => pick(newest));
+    const teaching = plant.may_write && button("Teach…", () => teach(capture));
+    await Promise.all([trend.show(latest, capture), evidence.show(capture, newer, teaching)]);
   };
 }

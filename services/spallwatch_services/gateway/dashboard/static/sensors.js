@@ -22,7 +22,8 @@ const REJECTIONS = {
 const GAPS = {
   From: ({ start }) => words.clock(start),
   Point: link,
-  Missing: ({ start, end }) => `${((new Date(end) - new Date(start)) / 1000).toLocaleString("en")} s`,
+  Missing: ({ start, end }) =>
+    `${((new Date(end) - new Date(start)) / 1000).toLocaleString("en")} s`,
 };
 
 export function sensors(page) {
@@ -31,14 +32,17 @@ export function sensors(page) {
   const gaps = growingList("ListGaps", "gaps");
 
   return async (plant) => {
-    const [[blind, moreBlind], [rejected, moreRejected], [missing, moreMissing]] = await Promise.all([
-      machines({ point_states: BLIND, worst_first: true }),
-      rejections(),
-      gaps(),
-    ]);
+    const [[blind, moreBlind], [rejected, moreRejected], [missing, moreMissing]] =
+      await Promise.all([
+        machines({ point_states: BLIND, worst_first: true }),
+        rejections(),
+        gaps(),
+      ]);
     const rank = ({ state = "STATE_UNSPECIFIED" }) => BLIND.indexOf(state);
     const points = blind
-      .flatMap(({ machine, points }) => points.map(({ point, status }) => ({ ...status, machine, point })))
+      .flatMap(({ machine, points }) =>
+        points.map(({ point, status }) => ({ ...status, machine, point })),
+      )
       .filter((point) => rank(point) >= 0)
       .sort((one, other) => rank(one) - rank(other));
     const unwatched = BLIND.reduce((sum, state) => sum + (plant.point_states[state] ?? 0), 0);
@@ -47,8 +51,18 @@ export function sensors(page) {
       page,
       heading([h("h1", "Sensor health"), h("p.hint", share)]),
       h("div.stack", table(POINTS, points, "Every point is sending a usable signal."), moreBlind),
-      h("section.stack", h("h2", "Rejected captures"), table(REJECTIONS, rejected, "No capture has been rejected."), moreRejected),
-      h("section.stack", h("h2", "Gaps in streams"), table(GAPS, missing, "No stream has lost samples."), moreMissing),
+      h(
+        "section.stack",
+        h("h2", "Rejected captures"),
+        table(REJECTIONS, rejected, "No capture has been rejected."),
+        moreRejected,
+      ),
+      h(
+        "section.stack",
+        h("h2", "Gaps in streams"),
+        table(GAPS, missing, "No stream has lost samples."),
+        moreMissing,
+      ),
     );
   };
 }

@@ -2,7 +2,7 @@
 import { list } from "./api.js";
 import { h } from "./dom.js";
 import { loadPlots } from "./evidence.js";
-import { STATES, clock, dotted, plain } from "./words.js";
+import { ASSESSED, STATES, clock, dotted, plain } from "./words.js";
 
 const CAPTURES = 2000;
 // The signs and colours of the state badges.
@@ -14,9 +14,18 @@ const MARKERS = {
   stopped: { symbol: "square", color: "#4a5868", size: 6 },
   normal: { symbol: "circle", color: "#1a6b3f", size: 5 },
 };
-const ASSESSED = ["fault", "unknown", "normal"];
 
-function figure(samples) {
+function describe({ time, level, velocity_rms_mm_s, rpm }) {
+  const lines = [
+    clock(time),
+    level && `Level ${level.toPrecision(3)}`,
+    velocity_rms_mm_s && `${velocity_rms_mm_s.toFixed(1)} mm/s`,
+    rpm && `${rpm.toFixed(0)} rpm`,
+  ];
+  return lines.filter(Boolean).join("<br>");
+}
+
+function figure(samples, picked) {
   const series = (chosen, y) => ({ x: chosen.map(({ time }) => clock(time)), y: chosen.map(y) });
   const line = (name, key, line) => ({
     ...series(samples, (sample) => sample[key] ?? null),
@@ -30,16 +39,32 @@ function figure(samples) {
       ...series(chosen, ({ level }) => (assessed ? level : 0.04)),
       ...{ name: STATES.get(state), mode: "markers", marker, yaxis: assessed ? "y" : "y2" },
       customdata: chosen.map(({ capture_id }) => capture_id),
-      hovertemplate: `%{x|%Y-%m-%d %H:%M:%S}${assessed ? "<br>Level %{y:.3r}" : ""}`,
+      hovertext: chosen.map(describe),
+      hoverinfo: "text+name",
     };
   });
   const baseline = [
     line("Baseline", "baseline_level", { color: "#566373", width: 1.5 }),
     line("Top of normal scatter", "limit_level", { color: "#566373", width: 1, dash: "dash" }),
   ];
+  const shapes = samples
+    .filter(({ capture_id }) => capture_id === picked)
+    .map(({ time }) => ({
+      ...{
+        type: "line",
+        x0: clock(time),
+        x1: clock(time),
+        yref: "paper",
+        y0: 0,
+        y1: 1,
+        layer: "below",
+      },
+      line: { color: "#cfe1f5", width: 14 },
+    }));
   return {
     data: [...baseline, ...markers],
     layout: {
+      shapes,
       showlegend: true,
       xaxis: { type: "date" },
       yaxis: { title: { text: "High-frequency RMS" }, rangemode: "tozero" },
@@ -48,11 +73,11 @@ function figure(samples) {
   };
 }
 
-/** `show(latest)` fetches only when the point's latest capture differs from the last one seen. */
+/** `show(latest, picked)` marks the capture `picked`, fetches only when `latest` is new, and gives the samples. */
 export function trendPanel(machine, point, pick) {
   const element = h("div.stack");
   const plots = new Map();
-  let seen;
+  let seen = {};
 
   function plotOf(channel) {
     if (!plots.has(channel)) {
@@ -66,14 +91,19 @@ export function trendPanel(machine, point, pick) {
     return plots.get(channel);
   }
 
-  async function show(latest) {
-    if (latest === seen) return;
-    const [{ items }] = await Promise.all([list("ListTrend", "samples", { machine, point }, CAPTURES), loadPlots()]);
-    items.reverse();
+  async function show(latest, picked) {
+    if (latest === seen.latest && picked === seen.picked) return seen.items;
+    const trend =
+      latest === seen.latest ? seen : list("ListTrend", "samples", { machine, point }, CAPTURES);
+    const [{ items }] = await Promise.all([trend, loadPlots()]);
     for (const channel of [...new Set(items.map((sample) => sample.channel))].sort()) {
-      plotOf(channel).figure = figure(items.filter((sample) => sample.channel === channel));
+      plotOf(channel).figure = figure(
+        items.filter((sample) => sample.channel === channel),
+        picked,
+      );
     }
-    seen = latest;
+    seen = { latest, picked, items };
+    return items;
   }
 
   return { element, show };

@@ -3,17 +3,19 @@ import { h } from "./dom.js";
 
 export const WORDS = JSON.parse(document.getElementById("words").textContent);
 export const STATES = new Map([...WORDS.states, ["unspecified", "Waiting"]]);
+export const ASSESSED = ["fault", "unknown", "normal"];
 const FAULTS = new Map(WORDS.faults);
 
 /** "fault" for "STATE_FAULT". */
 export const plain = (value = "_UNSPECIFIED") => value.slice(value.indexOf("_") + 1).toLowerCase();
 export const given = (value) => (plain(value) === "unspecified" ? "" : plain(value));
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const faultName = (label) => FAULTS.get(label) ?? label;
 export const faultNames = (labels = []) => labels.map(faultName).join(", ");
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
-export const decibels = (rise) => `${rise < 0 ? "−" : "+"}${Math.abs(rise).toFixed(1)} dB`;
+export const timesBaseline = (decibels) => `${(10 ** (decibels / 20)).toFixed(1)} × baseline`;
 
 export const stateName = (state) => STATES.get(plain(state));
 export const stateBadge = (state) => h(`span.state.${plain(state)}`, stateName(state));
@@ -28,7 +30,9 @@ export function alarmTitle({ kind, faults }) {
 
 export function alarmStatus({ status, shelved_until }) {
   if (status === "STATUS_OPEN") return h("strong", "Not acknowledged");
-  return status === "STATUS_SHELVED" ? `Shelved until ${clock(shelved_until)}` : capital(plain(status));
+  return status === "STATUS_SHELVED"
+    ? `Shelved until ${clock(shelved_until)}`
+    : capital(plain(status));
 }
 
 /** In the browser's time zone, as `2026-03-01 14:05:09`. */
@@ -41,12 +45,21 @@ export function clock(time) {
 export function ago(time) {
   if (!time) return "never";
   const seconds = Math.max(0, (Date.now() - new Date(time)) / 1000);
-  const units = [[86400, "days"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "days"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return h("time", { datetime: time, title: clock(time) }, `${Math.floor(seconds / size)} ${unit} ago`);
+  return h(
+    "time",
+    { datetime: time, title: clock(time) },
+    `${Math.floor(seconds / size)} ${unit} ago`,
+  );
 }
 
-export const address = (view, query = {}) => `#/${view}?${new URLSearchParams(query)}`.replace(/\?$/, "");
+export const address = (view, query = {}) =>
+  `#/${view}?${new URLSearchParams(query)}`.replace(/\?$/, "");
 export const pointLink = (machine, point, text = point) =>
   h("a", { href: address("point", { machine, point }) }, text);
 export const alarmLink = (alarm) =>
