@@ -19,6 +19,8 @@ from spallwatch.v1.plant_pb2 import Alarm, AlarmEvent
 from spallwatch_services.cli.batch import run_batch
 
 MACHINES = 250
+# The monitor's rules were developed on lower seeds.
+FIRST_SEED = 1000
 MOST_FALSE_ALARMS, LEAST_CAUGHT = 1, 0.95
 
 
@@ -81,7 +83,7 @@ def report(outcomes: Sequence[Outcome]) -> int:
     return int(false_alarms > MOST_FALSE_ALARMS or len(delays_h) < LEAST_CAUGHT * len(outcomes))
 
 
-def main(machines: int = MACHINES, first_seed: int = 0, jobs: int | None = None) -> int:
+def main(machines: int = MACHINES, first_seed: int = FIRST_SEED, jobs: int | None = None) -> int:
     outcomes = []
     for outcome in run_batch(live, range(first_seed, first_seed + machines), "Fleet", jobs):
         if isinstance(outcome, InputError):
@@ -93,6 +95,6 @@ def main(machines: int = MACHINES, first_seed: int = 0, jobs: int | None = None)
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--machines", type=int, default=MACHINES)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--jobs", type=int)
     raise SystemExit(main(**vars(parser.parse_args())))

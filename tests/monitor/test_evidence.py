@@ -187,3 +187,10 @@ def test_the_alarm_does_not_name_the_echo_of_a_strong_fault(rig):
         diagnosis.levels.line_db["inner"] = 12
         rig.observe(diagnosis)
     assert rig.alarm.faults == ["outer"]
+
+
+def test_a_taught_name_alarms_from_the_first_day_although_the_other_detectors_dissent(new_rig):
+    doubted = {"says": "looseness", "dissenting_detectors": ["openset", "tfr"]}
+    taught = {"verdicts": [{"neighbours": [{"label": "looseness", "taught": True}]}]}
+    assert new_rig().feed(20, **doubted) == []
+    assert new_rig().feed(3, **doubted, **taught)[0][3] == ["looseness"]

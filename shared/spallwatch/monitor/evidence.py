@@ -51,7 +51,8 @@ def weigh(
         faults = (n for n, db in lines_db.items() if n != UNKNOWN and db > line_db - _ECHO_DB)
         return Evidence(max(weights.values()), tuple(faults), line_db)
     least_db = HIGH_RISE_DB if names_of(diagnosis) else SMEARED_RISE_DB
-    if capture.louder_by(0 if capture.over(KURTOSIS) > 1 else least_db):
+    impacts = max(capture.over(KURTOSIS), capture.over(UNKNOWN)) > 1 and not capture.taught
+    if capture.louder_by(0 if impacts else least_db):
         return Evidence(FAINT)
     return Evidence(0.0 if capture.doubtful() else AGAINST)
 
@@ -61,6 +62,13 @@ class _Capture:
     diagnosis: Diagnosis
     measures: Mapping[str, float]
     reference: Reference | None
+
+    @property
+    def taught(self) -> bool:
+        """Whether the diagnosis bears the name of a case that a user has taught."""
+        names = self.diagnosis.faults or ["normal"]
+        cases = (case for verdict in self.diagnosis.verdicts for case in verdict.neighbours)
+        return any(case.taught and case.label in names for case in cases)
 
     def over(self, name: str) -> float:
         return self.reference.margins_over(name, self.measures) if self.reference else 0.0
@@ -87,8 +95,9 @@ class _Capture:
         if height_db >= CLEAR_LINE_DB or line > 1:
             return STRONG if high else FAIR
         # Early damage lifts the line and the level together, each by less than its margin.
-        together = line > 2 / 3 and self.over(LEVEL) > 1 / 3
-        return WEAK if together or (new and high) else FAINT * changed
+        if line > 2 / 3 and self.over(LEVEL) > 1 / 3:
+            return FAIR if new else WEAK
+        return WEAK if new and high else FAINT * (changed or (new and line > 1 / 2))
 
     def doubtful(self) -> bool:
         """Neither evidence nor fit to learn, because slow damage begins like this."""
@@ -99,7 +108,5 @@ class _Capture:
         return self.over(UNKNOWN) > 1 or line > 2 / 3 or (line > 0 and self.over(LEVEL) > 1 / 3)
 
     def _sure(self) -> bool:
-        diagnosis = self.diagnosis
-        if any(verdict.HasField("taught") for verdict in diagnosis.verdicts):
-            return True
-        return diagnosis.confidence >= _SURE and not diagnosis.dissenting_detectors
+        agreed = self.diagnosis.confidence >= _SURE and not self.diagnosis.dissenting_detectors
+        return agreed or self.taught
