@@ -8,7 +8,14 @@ from pathlib import Path
 import click
 
 from spallwatch.errors import InputError
-from spallwatch.evaluation.judging import FUSION, judge_entry, measure_judges, overlap_warnings
+from spallwatch.evaluation.judging import (
+    FUSION,
+    judge_entry,
+    known_labels,
+    measure_judges,
+    overlap_warnings,
+)
+from spallwatch.evaluation.labels import Labels
 from spallwatch.evaluation.measures import Measures
 from spallwatch.manifest import read_manifest
 from spallwatch.model import load_model
@@ -32,8 +39,8 @@ def evaluate(
 ) -> bool:
     """Returns whether every recording could be used."""
     model, entries = load_model(folder), read_manifest(manifest)
-    normal_label = normal_label or model.card.normal_label
-    work = partial(judge_entry, model=folder, normal_label=normal_label, by_window=by_window)
+    labels = Labels(normal_label or model.card.normal_label, known_labels(model.card))
+    work = partial(judge_entry, model=folder, labels=labels, by_window=by_window)
     judged, errors = [], []
     for entry, outcome in zip(entries, run_batch(work, entries, "Evaluating"), strict=True):
         if isinstance(outcome, InputError):

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from spallwatch.errors import InputError
-from spallwatch.evaluation.judging import label_of
+from spallwatch.evaluation.labels import Labels
 from spallwatch.manifest import read_manifest
 from spallwatch.model import CARD, load_model
 from spallwatch_services.cli.terminal import printable, progress
@@ -21,12 +21,13 @@ def train(manifest: Path | None, out: Path, view: str, normal_label: str, seed: 
         raise InputError(
             "training needs torch: in the project's folder, run pip install '.[train]'"
         )
-    from spallwatch.training.custom import Labelled, train_custom
+    from spallwatch.training.custom import train_custom
+    from spallwatch.training.drawing import Labelled
     from spallwatch.training.starter import train_starter
 
-    recordings = []
+    recordings, labels = [], Labels(normal_label)
     for entry in read_manifest(manifest) if manifest else ():
-        label, loaded = label_of(entry, normal_label), entry.load()
+        label, loaded = labels.of(entry), entry.load()
         bearing_id = entry.columns.get("bearing_id", "")
         recordings.append(Labelled(entry.file, label, loaded.facts, loaded.samples, bearing_id))
     try:
@@ -42,8 +43,14 @@ def train(manifest: Path | None, out: Path, view: str, normal_label: str, seed: 
         for path in sorted(Path(folder).iterdir(), key=lambda path: path.name == CARD):
             path.replace(out / path.name)
     model = load_model(str(out))
-    labels = ", ".join(model.card.box_labels)
-    return printable(f"Wrote {model.name} ({model.card.view} view: {labels}) to {out}")
+    if all(model.card.classes):
+        click.echo(
+            f"Warning: no recording is labelled {printable(normal_label)}, so this model never "
+            "answers `normal`. Name the healthy class with --normal-label.",
+            err=True,
+        )
+    names = ", ".join(model.card.box_labels)
+    return printable(f"Wrote {model.name} ({model.card.view} view: {names}) to {out}")
 
 
 def _stages(bars: ExitStack) -> Callable[[str, float], None]:

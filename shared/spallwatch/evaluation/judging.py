@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from spallwatch.captures import Samples, fingerprint
 from spallwatch.detectors import DETECTORS
-from spallwatch.errors import InputError
-from spallwatch.evaluation.measures import NORMAL, Measures, Outcome, measure
+from spallwatch.evaluation.labels import NORMAL, Labels
+from spallwatch.evaluation.measures import Measures, Outcome, measure
 from spallwatch.manifest import Entry
 from spallwatch.model import Card
 from spallwatch.pipeline import diagnose_capture, diagnose_captures
@@ -26,15 +26,12 @@ class Judged:
     bearing_id: str
 
 
-def label_of(entry: Entry, normal_label: str) -> str:
-    """The entry's label, with the healthy class called `normal`."""
-    if not entry.label:
-        raise InputError(f"{entry.row.where}: the label cell is empty")
-    return NORMAL if entry.label.lower() in (normal_label.lower(), NORMAL) else entry.label
+def known_labels(card: Card) -> list[str]:
+    return ["+".join(faults) or NORMAL for faults in card.classes]
 
 
-def judge_entry(entry: Entry, model: str, normal_label: str, by_window: bool) -> Judged:
-    label, loaded = label_of(entry, normal_label), entry.load(Given(model=model))
+def judge_entry(entry: Entry, model: str, labels: Labels, by_window: bool) -> Judged:
+    label, loaded = labels.of(entry), entry.load(Given(model=model))
     if by_window:
         diagnoses = list(diagnose_captures(single_windows(loaded.facts, loaded.samples)))
     else:
@@ -68,7 +65,7 @@ def outcomes_of(diagnosis: Diagnosis, label: str, rig: str = "") -> dict[str, Ou
 
 
 def measure_judges(outcomes: Sequence[dict[str, Outcome]], card: Card) -> dict[str, Measures]:
-    known = {"+".join(faults) or NORMAL for faults in card.classes}
+    known = set(known_labels(card))
     return {judge: measure([each[judge] for each in outcomes], known) for judge in JUDGES}
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-NORMAL, UNKNOWN = "normal", "unknown"
-_NO_NAME = {NORMAL, UNKNOWN, "cannot_assess", "sensor_fault", "stopped"}
+from spallwatch.evaluation.labels import NORMAL, STATE_WORDS, UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def measure(outcomes: Sequence[Outcome], known: Collection[str]) -> Measures:
     for outcome, truth in zip(outcomes, truths, strict=True):
         cells[outcome.rig, outcome.label].append(outcome.answer == truth)
         confusion[outcome.label][outcome.answer] += 1
-    named = [o for o in outcomes if o.answer not in _NO_NAME and o.answer != o.label]
+    named = [o for o in outcomes if o.answer not in STATE_WORDS and o.answer != o.label]
     healthy = [o.answer for o in outcomes if o.label == NORMAL]
     strange = np.array(truths) == UNKNOWN
     return Measures(
@@ -65,7 +64,7 @@ def measure(outcomes: Sequence[Outcome], known: Collection[str]) -> Measures:
         cell_accuracy=float(np.mean([np.mean(right) for right in cells.values()])),
         wrong_names=sum(not {*o.answer.split("+")} <= {*o.label.split("+")} for o in named)
         / len(outcomes),
-        false_alarms=sum(answer == UNKNOWN or answer not in _NO_NAME for answer in healthy),
+        false_alarms=sum(answer == UNKNOWN or answer not in STATE_WORDS for answer in healthy),
         healthy=len(healthy),
         false_normals=sum(o.answer == NORMAL != o.label for o in outcomes),
         classes={name: _class(pairs, name) for name in sorted(set(truths))},

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.ops import Conv2dNormActivation, MultiScaleRoIAlign
 
 from spallwatch.detectors.tfr import LEAST_SCORE
-from spallwatch.training.examples import Example, stack
+from spallwatch.training.examples import Example, answers_of, stack
 from spallwatch.training.schedule import Descent, Progress, batches, quiet
+from spallwatch.views.raw_view import RawView
 from spallwatch.views.view import View
 
-_BOX_ROWS = 12
+BOX_ROWS = 12
+_PRETRAINING_STEPS = 600
 
 
 class Backbone(nn.Module):
@@ -44,6 +47,42 @@ class Backbone(nn.Module):
         return self.mix((self.part(maps) + self.whole(pooled)).relu())
 
 
+class RawBackbone(nn.Module):
+    """As `Backbone`, for a TFR in hertz, where the whole is told by which rows hold energy."""
+
+    out_channels = Backbone.out_channels
+
+    def __init__(self, channels: int, rows: int) -> None:
+        super().__init__()
+        self.part = nn.Sequential(
+            Conv2dNormActivation(channels, 24, (8, 4), 4, (2, 0)),
+            nn.Conv2d(24, self.out_channels, (3, 1), padding=(1, 0)),
+        )
+        self.rows = nn.Sequential(
+            nn.BatchNorm1d(rows),
+            nn.Dropout(0.1),
+            nn.Linear(rows, 128),
+            nn.ReLU(),
+            nn.Linear(128, self.out_channels),
+        )
+        self.mix = nn.Conv2d(self.out_channels, self.out_channels, 1)
+
+    def whole(self, images: Tensor) -> Tensor:
+        return self.rows((images[:, 0].mean(2) + 0.1).log())
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.mix((self.part(images) + self.whole(images)[:, :, None, None]).relu()).relu()
+
+    def pretrain(self, images: Tensor, answers: Tensor, rng: np.random.Generator) -> None:
+        """Learn `whole` as a classifier, which is far cheaper than as a detector, and freeze it."""
+        head = nn.Linear(self.out_channels, int(answers.max()) + 1)
+        descent = Descent(nn.ModuleList([self.rows, head]), 6e-3, _PRETRAINING_STEPS)
+        for chosen in batches(len(images), 96, _PRETRAINING_STEPS, rng):
+            logits = head(self.whole(images[chosen]))
+            descent.step(functional.cross_entropy(logits, answers[chosen], label_smoothing=0.05))
+        self.rows.eval().requires_grad_(False)
+
+
 class _Unchanged(nn.Module):
     """Stands in for torchvision's resizing and normalising, which a TFR must not have."""
 
@@ -57,12 +96,11 @@ class _Unchanged(nn.Module):
         return found
 
 
-def box_detector(shape: Sequence[int], labels: int) -> FasterRCNN:
-    channels, _, columns = shape
+def box_detector(backbone: Backbone | RawBackbone, columns: int, labels: int) -> FasterRCNN:
     network = FasterRCNN(
-        Backbone(channels),
+        backbone,
         rpn_anchor_generator=AnchorGenerator(
-            (((_BOX_ROWS * columns) ** 0.5,),), ((_BOX_ROWS / columns,),)
+            (((BOX_ROWS * columns) ** 0.5,),), ((BOX_ROWS / columns,),)
         ),
         rpn_pre_nms_top_n_train=24,
         rpn_post_nms_top_n_train=10,
@@ -107,9 +145,14 @@ def train_boxes(
     progress: Progress = quiet,
 ) -> OneImage:
     torch.manual_seed(seed)
-    network = box_detector(view.tfr_images(stack(examples[:1], "tfr")).shape[1:], labels)
-    descent = Descent(network, 6e-3, steps)
     rng = np.random.default_rng(seed)
+    _, channels, rows, columns = view.tfr_images(stack(examples[:1], "tfr")).shape
+    backbone = RawBackbone(channels, rows) if isinstance(view, RawView) else Backbone(channels)
+    if isinstance(backbone, RawBackbone):
+        means = [view.tfr_images(stack([e], "tfr"))[0].mean(2, keepdims=True) for e in examples]
+        backbone.pretrain(*map(torch.from_numpy, (np.stack(means), answers_of(examples))), rng)
+    network = box_detector(backbone, columns, labels)
+    descent = Descent(network, 6e-3, steps)
     for step, chosen in enumerate(batches(len(examples), batch, steps, rng)):
         picked = [examples[index] for index in chosen]
         boxes = [torch.from_numpy(example.boxes) for example in picked]

@@ -9,6 +9,14 @@ from scipy.special import log_softmax
 from spallwatch.detectors.detector import Detections, log_probabilities
 from spallwatch.model import Calibration
 
+# A detector's weight, its part of the rejected share, and the log odds against `unknown` that it
+# gives a typical window. A box's score says little about novelty, so it must not outvote the rest.
+_WITHOUT_UNKNOWNS = {
+    "openset": (0.45, 0.7, 5.0),
+    "cases": (0.45, 1.4, 5.0),
+    "tfr": (0.25, 0.2, 1.5),
+}
+
 
 def _log_loss(logits: np.ndarray, answers: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean loss, and its gradient with respect to the logits."""
@@ -45,22 +53,41 @@ def _fit_weights(parts: np.ndarray, answers: np.ndarray, low: float, high: float
     return minimize(objective, start, jac=True, bounds=[(low, high)] * len(parts)).x
 
 
+def _fit_temperature(detections: Detections, answers: np.ndarray) -> float:
+    return float(1 / _fit_weights(detections.logits[None].astype(float), answers, 0.2, 2.0)[0])
+
+
 def calibrate(
     found: dict[str, Detections], answers: np.ndarray, rejected_share: float
 ) -> dict[str, Calibration]:
     """Each threshold rejects `rejected_share` of the held-back windows of known classes."""
+    is_known = answers < next(iter(found.values())).logits.shape[1] - 1
+    if is_known.all():
+        return {name: _from_known(name, found[name], answers, rejected_share) for name in found}
     fitted = {}
     for name, detections in found.items():
-        (sharpness,) = _fit_weights(detections.logits[None].astype(float), answers, 0.2, 2.0)
-        known = detections.familiarity[answers < detections.logits.shape[1] - 1]
+        known = detections.familiarity[is_known]
         softness = float(known.std() / 20 + 1e-6)
         fitted[name] = Calibration(
-            temperature=float(1 / sharpness),
+            temperature=_fit_temperature(detections, answers),
             threshold=float(np.quantile(known, rejected_share)) - 5 * softness,
             softness=softness,
-            rejects_only_normal=len(known) < len(answers),
+            rejects_only_normal=True,
         )
     parts = np.stack([log_probabilities(found[name], fitted[name]) for name in found])
     # Every detector keeps a say: the one that is weakest here may not be on another machine.
     weights = _fit_weights(parts, answers, 0.25, 0.6)
     return {n: replace(fitted[n], weight=float(w)) for n, w in zip(found, weights, strict=True)}
+
+
+def _from_known(
+    name: str, detections: Detections, answers: np.ndarray, rejected_share: float
+) -> Calibration:
+    """For a model that was shown no unknown, whose weights therefore cannot be fitted.
+
+    The threshold is soft, so that fusion adds up the detectors' doubts and does not count votes.
+    """
+    weight, share, log_odds = _WITHOUT_UNKNOWNS[name]
+    threshold, typical = np.quantile(detections.familiarity, [share * rejected_share, 0.5]).tolist()
+    softness = (typical - threshold) / log_odds + 1e-6
+    return Calibration(_fit_temperature(detections, answers), threshold, softness, weight=weight)

@@ -19,9 +19,11 @@ class Example:
     boxes: np.ndarray
 
 
-def read(view: View, facts: CaptureFacts, samples: np.ndarray) -> tuple[Indicators, Reading | None]:
+def read(
+    view: View, facts: CaptureFacts, samples: np.ndarray, first_sample: int = 0
+) -> tuple[Indicators, Reading | None]:
     """All of `samples` as one window, through the code that serves."""
-    window_id = WindowId(capture=facts, count=1, samples=len(samples))
+    window_id = WindowId(capture=facts, count=1, first_sample=first_sample, samples=len(samples))
     return read_window(Window(id=window_id, samples=pack(samples)), view)
 
 

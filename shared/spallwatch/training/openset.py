@@ -26,20 +26,29 @@ def train_openset(
     seed: int,
     attention: bool = True,
     confuse_every: int = 1,
+    distorted: Sequence[Example] = (),
     progress: Progress = quiet,
 ) -> networks.Arpl:
-    """`confuse_every` is the number of steps between confusing batches; 0 makes none."""
+    """`confuse_every` is the number of steps between confusing batches; 0 makes none.
+
+    `distorted` windows belong to no class, and are taught to have no positive logit.
+    """
     torch.manual_seed(seed)
     answers = torch.from_numpy(answers_of(examples))
     shape = examples[0].tensors["openset"].shape
     backbone = networks.RawBackbone if view == "raw" else networks.OrdersBackbone
     classifier = networks.Arpl(backbone(shape, attention), int(answers.max()) + 1)
     descent = Descent(classifier, 4e-3, steps)
-    confuser = _Confuser(shape)
+    # The raw view's slices overlap, and its network takes any number of them.
+    planes = slice(None, None, 3 if view == "raw" else 1)
+    confuser = _Confuser(examples[0].tensors["openset"][planes].shape)
 
     rng = np.random.default_rng(seed)
     for step, chosen in enumerate(batches(len(examples), batch, steps, rng)):
-        images = torch.from_numpy(stack([examples[index] for index in chosen], "openset"))
+        picked = [examples[index] for index in chosen]
+        if distorted:
+            picked += [distorted[index] for index in rng.integers(len(distorted), size=batch // 2)]
+        images = torch.from_numpy(stack(picked, "openset")[:, planes])
         loss = arpl_loss(classifier, images, answers[chosen])
         if confuse_every and step % confuse_every == 0:
             generated = confuser.step(classifier, images[:_GENERATED])
@@ -50,9 +59,15 @@ def train_openset(
 
 
 def arpl_loss(classifier: networks.Arpl, images: Tensor, answers: Tensor) -> Tensor:
-    """Cross-entropy, and a hinge that bounds each class's distance from its reciprocal point."""
+    """Cross-entropy, and a hinge that bounds each class's distance from its reciprocal point.
+
+    Images beyond the last answer belong to no class: their answer is one more logit, fixed at 0.
+    """
     logits, euclidean = classifier.distances(images)
     beyond = euclidean.gather(1, answers[:, None]) - classifier.margin + 1
+    if classless := len(images) - len(answers):
+        answers = functional.pad(answers, (0, classless), value=logits.shape[1])
+        logits = functional.pad(logits, (0, 1))
     return functional.cross_entropy(logits, answers) + MARGIN_WEIGHT * beyond.relu().mean()
 
 

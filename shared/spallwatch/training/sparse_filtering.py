@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 FEATURES = 200
+_SHRINKAGE = 0.2
 
 
 def fit_filters(vectors: np.ndarray, seed: int, iterations: int) -> np.ndarray:
@@ -30,3 +31,26 @@ def fit_filters(vectors: np.ndarray, seed: int, iterations: int) -> np.ndarray:
     optimiser.step(objective)
     with torch.no_grad():
         return (filters / (inputs @ filters).square().mean(dim=0).sqrt()).numpy()
+
+
+def fit_whitened_filters(
+    vectors: np.ndarray, answers: np.ndarray, seed: int, iterations: int
+) -> np.ndarray:
+    """As `fit_filters`, in a space where whatever varies within a class counts for little."""
+    means = {answer: vectors[answers == answer].mean(axis=0) for answer in set(answers)}
+    residuals = vectors - np.stack([means[answer] for answer in answers])
+    spread = residuals.std(axis=0, dtype=np.float64)
+    # A constant input, which gives the filters an offset, is kept apart.
+    varies = spread > 1e-4
+    correlation = np.corrcoef(residuals[:, varies].T) * (1 - _SHRINKAGE)
+    correlation[np.diag_indices_from(correlation)] = 1
+    whitening = np.zeros((len(spread), len(correlation) + 1))
+    whitening[varies, :-1] = np.linalg.cholesky(np.linalg.inv(correlation)) / spread[varies, None]
+
+    mean = vectors.mean(axis=0)
+    one = np.linalg.pinv(np.where(varies, 0, mean)[None])  # vectors @ one is 1, if it can be
+    whitening -= one * (mean @ whitening)
+    whitening /= np.linalg.norm(vectors @ whitening, axis=1).mean()
+    whitening[:, -1:] = one
+    whitening = whitening.astype(np.float32)
+    return whitening @ fit_filters(vectors @ whitening, seed, iterations)

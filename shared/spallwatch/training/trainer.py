@@ -17,7 +17,7 @@ from spallwatch.training.calibration import calibrate, fit_readout
 from spallwatch.training.examples import Example, answers_of, stack
 from spallwatch.training.openset import train_openset
 from spallwatch.training.schedule import Progress, export, quiet
-from spallwatch.training.sparse_filtering import fit_filters
+from spallwatch.training.sparse_filtering import fit_filters, fit_whitened_filters
 from spallwatch.views import signature
 
 
@@ -42,6 +42,7 @@ def train_model(
     effort: Effort,
     seed: int,
     progress: Progress = quiet,
+    distorted: Sequence[Example] = (),
 ) -> None:
     """`card` says what the model is; its shapes, calibration and hash are filled in here."""
     first = {name: stack(examples[:1], name) for name in DETECTORS}
@@ -54,6 +55,7 @@ def train_model(
         steps=effort.openset_steps,
         batch=effort.openset_batch,
         confuse_every=effort.confuse_every,
+        distorted=distorted,
         seed=seed,
         progress=progress,
     )
@@ -70,18 +72,24 @@ def train_model(
     # Tracing must see some boxes, or it records the path for an image with none.
     boxed = stack([next(example for example in examples if len(example.boxes))], "tfr")
     export(boxes, torch.from_numpy(view.tfr_images(boxed)[0]), folder / TFR, "image", batched=False)
-    arrays = case_arrays(examples, effort, seed)
+    arrays = case_arrays(examples, effort, seed, whiten=card.kind == "custom")
     progress("EKNN", 1)
     seal(card, arrays, held_back, folder, effort.rejected_share)
     progress("Calibration", 1)
 
 
-def case_arrays(examples: Sequence[Example], effort: Effort, seed: int) -> dict[str, np.ndarray]:
+def case_arrays(
+    examples: Sequence[Example], effort: Effort, seed: int, whiten: bool = False
+) -> dict[str, np.ndarray]:
     order = np.random.default_rng(seed).permutation(len(examples))
     cases = [examples[index] for index in order[: effort.cases]]
     vectors = np.ascontiguousarray(stack(cases, "cases")[:, : -signature.LENGTH])
+    if whiten:
+        filters = fit_whitened_filters(vectors, answers_of(cases), seed, effort.filter_iterations)
+    else:
+        filters = fit_filters(vectors[:4000], seed, effort.filter_iterations)
     return {
-        "filters": fit_filters(vectors[:4000], seed, effort.filter_iterations),
+        "filters": filters,
         "cases": vectors.astype(np.float16),
         "case_classes": answers_of(cases).astype(np.int16),
     }
@@ -97,7 +105,7 @@ def seal(
     """Calibrate through the detectors that will serve, then write the arrays and the card."""
     answers, count = answers_of(held_back), len(card.classes) + 1
     np.savez(folder / ARRAYS, **arrays, readout=np.zeros((2 * len(card.box_labels) + 1, count)))  # type: ignore[arg-type]
-    found = {name: _detect(name, Model(folder, card), held_back) for name in DETECTORS}
+    found = {name: detect_examples(name, Model(folder, card), held_back) for name in DETECTORS}
     scores = label_scores(found["tfr"].details, len(card.box_labels))
     readout = fit_readout(scores, answers, count)
     found["tfr"] = replace(found["tfr"], logits=scores @ readout)
@@ -105,7 +113,7 @@ def seal(
     write_card(folder, replace(card, calibration=calibrate(found, answers, rejected_share)))
 
 
-def _detect(name: str, model: Model, examples: Sequence[Example]) -> Detections:
+def detect_examples(name: str, model: Model, examples: Sequence[Example]) -> Detections:
     detector = make_detector(name, model)
     parts = [
         detector.detect(stack(examples[i : i + 64], name)) for i in range(0, len(examples), 64)
