@@ -29,7 +29,7 @@ def test_a_wrong_setting_is_named_and_no_value_shown(monkeypatch, variables, nam
     for name, value in variables.items():
         monkeypatch.setenv(f"SPALLWATCH_{name}", value)
     with pytest.raises(InputError, match=named) as refusal:
-        Settings.from_environment()
+        Settings.load()
     assert SECRET not in str(refusal.value)
 
 

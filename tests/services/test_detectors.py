@@ -1,19 +1,31 @@
-"""Teaching and rolling upgrades, with the services as processes on real Kafka."""
+"""Teaching, backlogs and rolling upgrades, with the services as processes on real Kafka."""
 
+import json
 import sys
+import time
 
 import pytest
 from google.protobuf.json_format import MessageToDict
 
 from spallwatch.detectors import Scorer
 from spallwatch.transform import transform
-from spallwatch.v1.diagnosis_pb2 import Representation, TaughtCase, Verdict, Window
-from spallwatch.v1.transport_pb2 import DeadLetter, Heartbeat
+from spallwatch.v1.diagnosis_pb2 import (
+    STATE_STALE,
+    Diagnosis,
+    Representation,
+    TaughtCase,
+    Verdict,
+    Window,
+)
+from spallwatch.v1.plant_pb2 import MonitorUpdate
+from spallwatch.v1.transport_pb2 import DeadLetter, Heartbeat, Tick
+from spallwatch_services.fusion.progress import DEAD_AFTER_S
 from spallwatch_services.runtime.stage import Message
 from spallwatch_services.runtime.topics import (
     DEAD_LETTERS,
     FINDINGS,
     REPRESENTATIONS,
+    RESULTS,
     TAUGHT_CASES,
     WINDOWS,
 )
@@ -31,6 +43,42 @@ Model.specification = "another"
 spallwatch.transform.pack = lambda values: bytes(4 * values.size)
 main()
 """
+SLOW = """
+import time
+from spallwatch.detectors import Scorer
+from spallwatch_services.cli.main import main
+from spallwatch_services.fusion.progress import DEAD_AFTER_S
+score, delays = Scorer.score, [DEAD_AFTER_S + 5]
+Scorer.score = lambda *given: time.sleep(delays.pop() if delays else 0) or score(*given)
+main()
+"""
+
+
+def test_a_backlog_turns_no_diagnosis_partial_and_no_point_stale(bus, cluster, tmp_path):
+    machine = {"machine": "m", "points": [{"point": "de", "interval": "10s", "unit": "g"}]}
+    (tmp_path / "plant.yaml").write_text(json.dumps({"name": "P", "machines": [machine]}))
+    cluster.environment["SPALLWATCH_PLANT"] = str(tmp_path / "plant.yaml")
+    wait_for(cluster.add("tfr", [sys.executable, "-c", SLOW]).ready)
+    cluster.start("transform", "openset", "cases", "fusion")
+    cluster.start("acquisition")
+    sent = []
+
+    def send_until_caught_up():
+        samples = load.signal("", 6)[100 * len(sent) :][:24_000]
+        sent.append(time.time())
+        bus.publish(load.capture("m", sent[-1], samples))
+        return load.values(bus, RESULTS, Diagnosis)
+
+    wait_for(send_until_caught_up, every_s=1)
+    assert sent[-1] - sent[0] > DEAD_AFTER_S
+    wait_for(lambda: len(load.values(bus, RESULTS, Diagnosis)) >= len(sent))
+    assert not any(one.partial for one in load.values(bus, RESULTS, Diagnosis))
+
+    def states():
+        return [update.status.state for update in load.values(bus, RESULTS, MonitorUpdate)]
+
+    assert STATE_STALE not in states()[: len(sent)]
+    assert load.values(bus, FINDINGS, Tick)
 
 
 def test_a_detector_never_reads_another_releases_representation(bus, cluster):

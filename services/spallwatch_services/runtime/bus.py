@@ -75,7 +75,7 @@ class Bus:
         defaults = {
             "fetch_max_bytes": 2**23,
             "max_partition_fetch_bytes": 2**22 if waveforms else 2**19,
-            "max_poll_records": 5000,
+            "max_poll_records": 1000,
             "fetch_max_wait_ms": 1000,
         }
         return KafkaConsumer(

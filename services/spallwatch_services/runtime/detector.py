@@ -1,7 +1,9 @@
 """What the three detector services share: representations in, verdicts and heartbeats out."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 
 from spallwatch.detectors import CaseBook, Scorer
@@ -82,10 +84,16 @@ def serve_detector(
         answered.update({message.partition or 0: time.monotonic() for message in batch})
         return given
 
-    def between(worker: Worker) -> list[Message]:
-        now = time.monotonic()
-        silent = [n for n in worker.partitions if now - answered[n] > HEARTBEAT_S]
-        answered.update(dict.fromkeys(silent, now))
-        return [*refresh(), *(Message(FINDINGS, "", Heartbeat(detector=name), n) for n in silent)]
+    def beat() -> None:
+        """From a thread of its own, because a detector that is slow over one batch is not dead."""
+        while not bus.stopping.wait(1):
+            now = time.monotonic()
+            silent = [n for n in worker.partitions if now - answered[n] > HEARTBEAT_S]
+            if silent and not bus.health.why_not_alive():
+                answered.update(dict.fromkeys(silent, now))
+                with suppress(ConnectionError):
+                    bus.send(Message(FINDINGS, "", Heartbeat(detector=name), n) for n in silent)
 
-    Worker(bus, REPRESENTATIONS[name], stage, between).run()
+    worker = Worker(bus, REPRESENTATIONS[name], stage, lambda _: refresh())
+    threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+    worker.run()

@@ -4,18 +4,16 @@ import ssl
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, FilePath, SecretStr, model_validator
 
 from spallwatch.errors import InputError
 from spallwatch.plant.assets import Plant
 from spallwatch.plant.loading import load_plant
+from spallwatch_services.runtime.environment import EnvironmentSettings
 from spallwatch_services.runtime.topics import Topic
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="SPALLWATCH_", env_ignore_empty=True)
-
+class Settings(EnvironmentSettings):
     # Comma-separated host:port.
     kafka_bootstrap: str = "127.0.0.1:9092"
     kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT"] = "PLAINTEXT"
@@ -38,19 +36,6 @@ class Settings(BaseSettings):
     # 0 takes a free port, which is logged.
     probe_port: int = Field(default=0, ge=0, le=65535)
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
-
-    @classmethod
-    def from_environment(cls) -> Self:
-        """Raises `InputError`, naming the variable but never its value."""
-        try:
-            return cls()
-        except ValidationError as error:
-            problems = (
-                "".join(f"SPALLWATCH_{str(name).upper()}: " for name in problem["loc"])
-                + problem["msg"].removeprefix("Value error, ")
-                for problem in error.errors()
-            )
-            raise InputError("; ".join(problems)) from None
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:

@@ -48,7 +48,8 @@ class Worker(ConsumerRebalanceListener):
             heartbeat_interval_ms=1000,
             max_poll_interval_ms=2 * DELIVERY_S * 1000,
         )
-        # Counts assignments. The client sets it from its own thread.
+        # The latest assignment and their count. The client sets them from its own thread.
+        self.partitions: list[int] = []
         self.generation = 0
         self._done: dict[int, int] = {}
         self._done_in = 0
@@ -60,12 +61,8 @@ class Worker(ConsumerRebalanceListener):
     def on_partitions_assigned(self, assigned: Any) -> None:
         self.generation += 1
         self.bus.health.working = True
-        partitions = sorted(place.partition for place in assigned)
-        log.info("assigned", extra={"fields": {"partitions": partitions}})
-
-    @property
-    def partitions(self) -> list[int]:
-        return [place.partition for place in self.consumer.assignment()]
+        self.partitions = sorted(place.partition for place in assigned)
+        log.info("assigned", extra={"fields": {"partitions": self.partitions}})
 
     def place(self, partition: int) -> TopicPartition:
         return TopicPartition(self.bus.settings.topic(self.topic), partition)

@@ -28,7 +28,7 @@ def _bus() -> Iterator["Bus"]:
     from spallwatch_services.runtime.settings import Settings
 
     try:
-        with open_bus("dead-letters", Settings.from_environment()) as bus:
+        with open_bus("dead-letters", Settings.load()) as bus:
             yield bus
     except ConnectionError as error:
         raise click.ClickException(str(error)) from None

@@ -28,6 +28,6 @@ def command(service: str) -> None:
     from spallwatch_services.runtime.serving import serve
     from spallwatch_services.runtime.settings import Settings
 
-    settings = Settings.from_environment()
+    settings = Settings.load()
     module = importlib.import_module(f"spallwatch_services.{service}.service")
     sys.exit(serve(service, module.serve, settings))

@@ -14,7 +14,7 @@ def command() -> None:
     from spallwatch_services.runtime import admin
     from spallwatch_services.runtime.settings import Settings
 
-    settings = Settings.from_environment()
+    settings = Settings.load()
     try:
         with admin.connected(settings) as client:
             created = admin.create_topics(client, settings)
