@@ -31,7 +31,7 @@ from spallwatch.plant.loading import parse_plant
 from spallwatch.v1.diagnosis_pb2 import Diagnosis, Window
 from spallwatch.v1.plant_pb2 import Alarm, MonitorState, MonitorUpdate
 from spallwatch.v1.transport_pb2 import Gap, Rejection
-from spallwatch_services.gateway.server import serving
+from spallwatch_services.gateway.server import Addresses, serving
 from spallwatch_services.gateway.settings import GatewaySettings
 from spallwatch_services.gateway.store import results, tables
 from spallwatch_services.gateway.store.database import Database
@@ -135,14 +135,22 @@ def serve(url: str, pipe: Connection) -> None:
 
 
 @contextlib.contextmanager
-def gateway(url: str, count: int) -> Iterator[dict[str, Callable[[str, dict], Any]]]:
-    """A way to call it by each interface."""
+def gateway_process(url: str, count: int) -> Iterator[Addresses]:
+    """A gateway on a new store of `count` diagnoses."""
     fill(url, count)
     here, there = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(target=serve, args=(url, there))
     process.start()
     try:
-        addresses = here.recv()
+        yield here.recv()
+    finally:
+        process.kill()
+
+
+@contextlib.contextmanager
+def gateway(url: str, count: int) -> Iterator[dict[str, Callable[[str, dict], Any]]]:
+    """A way to call it by each interface."""
+    with gateway_process(url, count) as addresses:
         client = Client(addresses.grpc_address)
         web = http.client.HTTPConnection(addresses.http_url.removeprefix("http://"))
 
@@ -150,12 +158,11 @@ def gateway(url: str, count: int) -> Iterator[dict[str, Callable[[str, dict], An
             headers = {"Content-Type": "application/json"}
             web.request("POST", f"/api/v1/{name}", json.dumps(request).encode(), headers)
             response = web.getresponse()
-            if (response.read() and response.status) != 200:
+            response.read()
+            if response.status != 200:
                 raise RuntimeError(f"{name} answered {response.status}")
 
         yield {"gRPC": lambda name, request: getattr(client, name)(**request), "HTTP": over_http}
-    finally:
-        process.kill()
 
 
 def requests(rng: random.Random, count: int) -> dict[str, dict]:
@@ -200,8 +207,8 @@ def measure(kind: str, urls: Sequence[str], count: int) -> bool:
                 )
             median, p99 = np.percentile(times_ms[1:], [50, 99], axis=0)
             growth = median[0] / median[2]
-            # These pages are nearly empty in the small store, so they must grow.
-            passed &= growth <= MOST_GROWTH or " of a " in title or "history" in title
+            # A point's whole history is itself a hundred times as long.
+            passed &= growth <= MOST_GROWTH or title.startswith("ListTrend")
             cells = [
                 f"{median[n]:.1f} / {p99[n]:.1f}{' !' * bool(p99[n] > TARGET_P99_MS)}"
                 for n in (0, 1)
