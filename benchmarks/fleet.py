@@ -7,7 +7,9 @@ import argparse
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
+from benchmarks.common import print_table
 from benchmarks.fleet_life import FAULTS, FAULTY_HOURS, HEALTHY_HOURS, POINTS, Life
 from spallwatch.errors import InputError
 from spallwatch.monitor.names import seconds
@@ -65,21 +67,22 @@ def report(outcomes: Sequence[Outcome]) -> int:
     false_alarms = sum(outcome.false_alarms for outcome in outcomes)
     print(
         f"{len(outcomes)} machines of {len(POINTS)} points, {HEALTHY_HOURS} healthy hours and "
-        f"{FAULTY_HOURS} with a growing fault.\n\n"
-        "| Healthy captures | Diagnosed as | False bearing alarms |\n|---|---|---|\n"
-        f"| {states.total():,} | {', '.join(f'{n:,} {state}' for state, n in states.most_common())}"
-        f" | {false_alarms} |\n\n"
-        "| Fault | Injected | Caught | Right point | Right name | Median delay (h) |\n"
-        "|---|---|---|---|---|---|"
+        f"{FAULTY_HOURS} with a growing fault.\n"
     )
+    diagnosed = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+    print_table(
+        ("Healthy captures", "Diagnosed as", "False bearing alarms"),
+        [(f"{states.total():,}", diagnosed, false_alarms)],
+    )
+    rows = []
     for fault in (*FAULTS, "all"):
         own = [outcome for outcome in outcomes if fault in (outcome.fault, "all")]
         delays_h = sorted(o.delay_h for o in own if o.delay_h is not None)
-        print(
-            f"| {fault} | {len(own)} | {len(delays_h)} | {sum(o.right_point for o in own)} | "
-            f"{sum(o.right_name for o in own)} | "
-            f"{f'{delays_h[len(delays_h) // 2]:.0f}' if delays_h else ''} |"
-        )
+        right = (sum(o.right_point for o in own), sum(o.right_name for o in own))
+        delay = f"{median(delays_h):.0f}" if delays_h else ""
+        rows.append((fault, len(own), len(delays_h), *right, delay))
+    header = ("Fault", "Injected", "Caught", "Right point", "Right name", "Median delay (h)")
+    print_table(header, rows)
     return int(false_alarms > MOST_FALSE_ALARMS or len(delays_h) < LEAST_CAUGHT * len(outcomes))
 
 

@@ -2,12 +2,12 @@
 
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import cpu_s, print_table
 from spallwatch.monitor.machine import Monitor
 from spallwatch.monitor.names import timestamp
 from spallwatch.plant.assets import Machine
@@ -18,12 +18,6 @@ from spallwatch.v1.plant_pb2 import MonitorState
 POINTS_A_MACHINE = 4
 # Ten times the work may cost this many times as much.
 MOST_GROWTH = 20
-
-
-def cpu_s(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
 
 
 def write_plant(folder: Path, points: int) -> Path:
@@ -69,13 +63,13 @@ def main() -> int:
             loads_s.append(cpu_s(partial(load_plant, path)))
     (short_s, _, _), (long_s, tick_s, size) = watch(machine, 300), watch(machine, 3000)
     growths = (loads_s[1] / loads_s[0], 10 * long_s / short_s)
-    print(
-        "| Work | CPU | Cost of ten times as much |\n|---|---|---|\n"
-        f"| Reading a table of 50,000 points | {loads_s[1]:.2f} s | {growths[0]:.1f} × |\n"
-        f"| One diagnosis through the monitor | {long_s * 1e6:.0f} µs | {growths[1]:.1f} × |\n"
-        f"| One tick of a machine of {POINTS_A_MACHINE} points | {tick_s * 1e6:.0f} µs | |\n\n"
-        f"The monitor keeps {size // POINTS_A_MACHINE:,} bytes for a point."
-    )
+    rows = [
+        ("Reading a table of 50,000 points", f"{loads_s[1]:.2f} s", f"{growths[0]:.1f} ×"),
+        ("One diagnosis through the monitor", f"{long_s * 1e6:.0f} µs", f"{growths[1]:.1f} ×"),
+        (f"One tick of a machine of {POINTS_A_MACHINE} points", f"{tick_s * 1e6:.0f} µs", ""),
+    ]
+    print_table(("Work", "CPU", "Cost of ten times as much"), rows)
+    print(f"The monitor keeps {size // POINTS_A_MACHINE:,} bytes for a point.")
     return int(max(growths) > MOST_GROWTH)
 
 
