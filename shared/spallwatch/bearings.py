@@ -67,10 +67,32 @@ def checked_orders(values: Mapping[str, float]) -> Orders:
 def parse_orders(text: str) -> Orders:
     """Orders from `bpfo=3.585,bpfi=5.415,bsf=2.357,ftf=0.398`."""
     try:
-        pairs = (item.split("=") for item in text.split(","))
-        values = {name.strip().lower(): float(value) for name, value in pairs}
+        values = _named_numbers(text)
     except ValueError:
         raise InputError(
             f"cannot read the orders {text!r}: write bpfo=3.585,bpfi=5.415,bsf=2.357,ftf=0.398"
         ) from None
     return checked_orders(values)
+
+
+def parse_geometry(text: str) -> Geometry:
+    """A geometry from `n=9,d=7.94,pitch=39.04,angle=0`, where the angle may be left out."""
+    try:
+        values = {"angle": 0.0} | _named_numbers(text)
+    except ValueError:
+        values = {}
+    complete = set(values) == {"n", "d", "pitch", "angle"}
+    if not complete or values["n"] % 1 or not 0 <= values["angle"] <= 90:
+        raise InputError(
+            f"cannot read the geometry {text!r}: write n=9,d=7.94,pitch=39.04,angle=0, with both "
+            "diameters in one unit and the angle in degrees"
+        )
+    return Geometry(int(values["n"]), values["d"], values["pitch"], values["angle"])
+
+
+def _named_numbers(text: str) -> dict[str, float]:
+    pairs = [item.split("=") for item in text.split(",")]
+    values = {name.strip().lower(): float(value) for name, value in pairs}
+    if len(values) < len(pairs):
+        raise ValueError("a name is given twice")
+    return values

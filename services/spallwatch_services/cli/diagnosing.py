@@ -12,7 +12,7 @@ from typing import Any
 import click
 import numpy as np
 
-from spallwatch.bearings import Geometry
+from spallwatch.bearings import parse_geometry
 from spallwatch.errors import InputError
 from spallwatch.manifest import Entry, read_manifest
 from spallwatch.readers.loading import Given, Loaded, load
@@ -24,7 +24,6 @@ from spallwatch_services.cli.summary import summary
 from spallwatch_services.cli.terminal import printable, progress, show_error
 
 _WORDING = {"sample_rate_hz": "--rate", "channel": "--channel", "sensitivity": "--sensitivity"}
-_GEOMETRY_KEYS = ("n", "d", "pitch", "angle")
 
 
 @dataclass(frozen=True)
@@ -35,22 +34,8 @@ class _Outcome:
 
 def given_options(options: dict[str, Any], geometry: str | None) -> Given:
     if geometry:
-        options = {**options, "bearing": _geometry(geometry)}
+        options = {**options, "bearing": parse_geometry(geometry)}
     return Given(**options, wording=_WORDING)
-
-
-def _geometry(text: str) -> Geometry:
-    try:
-        pairs = (item.split("=") for item in text.split(","))
-        values = {"angle": 0.0} | {name.strip(): float(value) for name, value in pairs}
-    except ValueError:
-        values = {}
-    if set(values) != set(_GEOMETRY_KEYS) or values["n"] % 1 or not 0 <= values["angle"] <= 90:
-        raise InputError(
-            f"cannot read the geometry {text!r}: write n=9,d=7.94,pitch=39.04,angle=0, with both "
-            "diameters in one unit and the angle in degrees"
-        )
-    return Geometry(int(values["n"]), values["d"], values["pitch"], values["angle"])
 
 
 def diagnose_files(
