@@ -50,7 +50,8 @@ def checked_orders(values: Mapping[str, float]) -> Orders:
             f"orders need exactly {', '.join(ORDER_NAMES)}; got {', '.join(values) or 'none'}"
         )
     for name, value in values.items():
-        limit = 1 if name == "ftf" else MAX_ORDER
+        # A planet bearing's cage can outrun the shaft that its orders are counted on.
+        limit = 2 if name == "ftf" else MAX_ORDER
         if not 0 < value < limit:
             raise InputError(
                 f"{name} is {value:g}, but must be between 0 and {limit:g}: "
