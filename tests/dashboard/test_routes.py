@@ -60,6 +60,8 @@ def test_an_upload_leaves_nothing_behind_and_names_no_path(send, folder):
     assert (refused.status_code, refused.json()["message"][:7]) == (400, "a.npy: ")
     assert str(folder) not in refused.text
     assert send(rpm="fast").json()["message"] == "Speed is 'fast', not a number"
+    assert "outer race" in send(bearing="", geometry="n=9, d=7.94, pitch=39.04").json()["evidence"]
+    assert "only one of" in send(geometry="n=9, d=7.94, pitch=39.04").json()["message"]
     assert not list(folder.iterdir())
 
     # A reader that dies takes only its own process with it.

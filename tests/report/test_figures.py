@@ -67,6 +67,20 @@ def test_without_a_speed_the_envelope_is_in_hertz(ringing, diagnosed):
     assert summit(line)[0] == pytest.approx(107.5, abs=1)
 
 
+def test_a_tachometer_keeps_the_line_on_its_cursor_while_the_speed_swings(ringing):
+    time_s = np.arange(2 * 12_800) / 12_800
+    steady_s = time_s + 0.04 * np.sin(np.pi * time_s) ** 2
+    samples = np.interp(steady_s, np.arange(3 * 12_800) / 12_800, ringing(3))
+    pulses = (steady_s * 30 % 1 < 0.2).astype(np.float32)
+    facts = describe(samples=len(samples), sample_rate_hz=12_800, rpm=1800, bearing="6205")
+    tracked, smeared = (
+        summit(figures(Diagnosis(capture=facts), samples, tachometer)[0].plotly["data"][0])
+        for tachometer in (pulses, None)
+    )
+    assert tracked[0] == pytest.approx(3.5848, rel=0.01)
+    assert tracked[1] > 1.5 * smeared[1]
+
+
 def test_the_clearest_window_is_shown_with_its_own_boxes(ringing, diagnosed):
     samples = ringing(6)
     diagnosis = Diagnosis(capture=diagnosed(samples).capture, clearest_window=2)

@@ -23,7 +23,7 @@ TEMPLATES = jinja2.Environment(
 def plotly_js() -> str:
     """plotly.js as its makers' Python package ships it. The package itself is never imported."""
     path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return path.read_text(encoding="utf-8")
+    return Path(str(path)).read_text(encoding="utf-8")
 
 
 def hash_source(inline: str) -> str:

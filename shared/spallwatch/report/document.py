@@ -60,7 +60,7 @@ class Report:
         return evidence
 
     def add_error(self, name: str, message: str) -> None:
-        self._sections.append(_Section(name, message))
+        self._sections.append(_Section(name, message.removeprefix(f"{name}: ")))
 
     def html(self) -> str:
         style = (STATIC / "evidence.css").read_text(encoding="utf-8")

@@ -128,7 +128,9 @@ def _envelope(diagnosis: Diagnosis, window: Window) -> list[Figure]:
     needs = CaptureFacts(sample_rate_hz=facts.sample_rate_hz, rpm=rpm, orders=orders)
     if diagnosis.state in _WITHOUT_ENVELOPE or OrdersView().refusal(needs, len(values)):
         return []
-    axis, heights, band_hz, rpm = envelope_spectrum(values, facts.sample_rate_hz, rpm, orders)
+    axis, heights, band_hz, rpm = envelope_spectrum(
+        values, facts.sample_rate_hz, rpm, orders, window.turn_times_s
+    )
     step = axis[1] if facts.rpm else axis[1] * rpm / 60
     line = peaks(heights[2:], SPECTRUM_POINTS, 2 * step, step) | {
         "showlegend": False,

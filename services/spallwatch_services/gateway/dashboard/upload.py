@@ -11,6 +11,7 @@ from grpc import StatusCode
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
+from spallwatch.bearings import parse_geometry
 from spallwatch.errors import InputError
 from spallwatch.pipeline import diagnose_capture
 from spallwatch.readers.loading import Given, load
@@ -75,6 +76,10 @@ def _given(query: Mapping[str, str]) -> Given:
             values[field] = values[field] and float(values[field])
         except ValueError:
             raise InputError(f"{_FIELDS[field]} is {values[field]!r}, not a number") from None
+    if geometry := query.get("geometry", "").strip():
+        if values["bearing"] or values["orders"]:
+            raise InputError("fill in only one of Bearing, Geometry and Orders")
+        values["bearing"] = parse_geometry(geometry)
     return Given(
         **values, wording={field: f"the {label} field" for field, label in _FIELDS.items()}
     )

@@ -15,20 +15,14 @@ function fields() {
     "div.fields",
     field("Speed", number("rpm"), "In rpm"),
     field("Bearing", input("bearing", { list: "bearings" }), "Such as 6205"),
+    field("or Geometry", input("geometry"), "n=9, d=7.94, pitch=39.04, angle=0"),
+    field("or Orders", input("orders"), "bpfo=3.585, bpfi=5.415, bsf=2.357, ftf=0.398"),
     field("Sample rate", number("sample_rate_hz"), "In Hz, unless the file states it"),
     field("Unit", choice("unit", "As the file states", WORDS.units), "Needed for a velocity"),
     field("ISO class", choice("iso_class", "Not known", WORDS.isoClasses), "Needed for a zone"),
     field("Channel", input("channel"), "Name or number, if there are several"),
     field("Sensitivity", input("sensitivity"), "Such as 100 mV/g, for volts or counts"),
     field("Tachometer", input("tachometer"), "The channel with a pulse each turn"),
-    h(
-      "div.wide",
-      field(
-        "Orders",
-        input("orders"),
-        "Instead of a bearing: bpfo=3.585, bpfi=5.415, bsf=2.357, ftf=0.398",
-      ),
-    ),
     suggestions("bearings", WORDS.bearings),
   );
 }

@@ -29,7 +29,7 @@ function summary({ bearing, status = {} }) {
     item("Now", words.stateBadge(status.state), words.faultNames(status.faults)),
     item("Level", rise, learning ? "Still learning" : ""),
     item("Velocity", velocity, status.iso_zone && `ISO zone ${status.iso_zone}`),
-    item("Bearing", bearing || "–"),
+    bearing && item("Bearing", bearing),
     item("Last capture", words.ago(status.time), status.time && words.clock(status.time)),
   );
 }
@@ -82,8 +82,10 @@ export function point(page, query) {
 
     const latest = point.status?.capture_id;
     if (!latest) return;
-    if (!trend)
-      page.append((trend = trendPanel(machine.machine, name, pick)).element, evidence.element);
+    if (!trend) {
+      trend = trendPanel(machine.machine, name, pick);
+      page.append(trend.element, evidence.element);
+    }
     // A quiet stream keeps only some of its waveforms.
     const kept = (await trend.show(latest, capture)).filter((sample) => sample.waveform_kept);
     const newest =

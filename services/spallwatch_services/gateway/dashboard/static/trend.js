@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 import { loadPlots } from "./evidence.js";
 import { ASSESSED, STATES, clock, dotted, plain } from "./words.js";
 
-const CAPTURES = 2000;
+const CAPTURES = 5000;
+const RECENT = 100;
 // The signs and colours of the state badges.
 const MARKERS = {
   fault: { symbol: "triangle-up", color: "#b3261e", size: 9 },
@@ -47,19 +48,16 @@ function figure(samples, picked) {
     line("Baseline", "baseline_level", { color: "#566373", width: 1.5 }),
     line("Top of normal scatter", "limit_level", { color: "#566373", width: 1, dash: "dash" }),
   ];
+  const shading = { type: "line", layer: "below", line: { color: "#cfe1f5", width: 14 } };
   const shapes = samples
     .filter(({ capture_id }) => capture_id === picked)
     .map(({ time }) => ({
-      ...{
-        type: "line",
-        x0: clock(time),
-        x1: clock(time),
-        yref: "paper",
-        y0: 0,
-        y1: 1,
-        layer: "below",
-      },
-      line: { color: "#cfe1f5", width: 14 },
+      ...shading,
+      x0: clock(time),
+      x1: clock(time),
+      yref: "paper",
+      y0: 0,
+      y1: 1,
     }));
   return {
     data: [...baseline, ...markers],
@@ -73,7 +71,7 @@ function figure(samples, picked) {
   };
 }
 
-/** `show(latest, picked)` marks the capture `picked`, fetches only when `latest` is new, and gives the samples. */
+/** `show(latest, picked)` gives the samples and shades `picked`. It fetches when `latest` is new. */
 export function trendPanel(machine, point, pick) {
   const element = h("div.stack");
   const plots = new Map();
@@ -91,16 +89,26 @@ export function trendPanel(machine, point, pick) {
     return plots.get(channel);
   }
 
+  // Newest first. Once the history is here, only what joins on to it is fetched.
+  async function fetched() {
+    const newest = async (count) =>
+      (await list("ListTrend", "samples", { machine, point }, count)).items;
+    const recent = seen.items ? await newest(RECENT) : [];
+    const last = recent.at(-1)?.capture_id;
+    const joint = seen.items?.findIndex(({ capture_id }) => capture_id === last) ?? -1;
+    if (joint < 0) return newest(CAPTURES);
+    return [...recent, ...seen.items.slice(joint + 1)].slice(0, CAPTURES);
+  }
+
   async function show(latest, picked) {
     if (latest === seen.latest && picked === seen.picked) return seen.items;
-    const trend =
-      latest === seen.latest ? seen : list("ListTrend", "samples", { machine, point }, CAPTURES);
-    const [{ items }] = await Promise.all([trend, loadPlots()]);
+    const [items] = await Promise.all([
+      latest === seen.latest ? seen.items : fetched(),
+      loadPlots(),
+    ]);
     for (const channel of [...new Set(items.map((sample) => sample.channel))].sort()) {
-      plotOf(channel).figure = figure(
-        items.filter((sample) => sample.channel === channel),
-        picked,
-      );
+      const samples = items.filter((sample) => sample.channel === channel);
+      plotOf(channel).figure = figure(samples, picked);
     }
     seen = { latest, picked, items };
     return items;
