@@ -11,6 +11,7 @@ import numpy as np
 
 from spallwatch.errors import InputError
 from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_NORMAL, STATE_UNKNOWN, Answer
+from spallwatch.views.custom_orders_view import CustomOrdersView
 from spallwatch.views.orders_view import OrdersView
 from spallwatch.views.raw_view import RawView
 from spallwatch.views.view import View
@@ -50,6 +51,8 @@ class Card:
     format: int = FORMAT
 
     def make_view(self) -> View:
+        if trained_on := self.training.get("orders_view"):
+            return CustomOrdersView(**trained_on)
         return RawView(self.sample_rate_hz) if self.sample_rate_hz else OrdersView()
 
 

@@ -44,7 +44,8 @@ def reconstruct(cases: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.
     chosen, cosines = cases[near], cosines[near].astype(np.float64)
     gram = (chosen @ chosen.T).astype(np.float64)
     upper = dpotrf(gram + RIDGE * np.eye(count))[0]
-    weights = nnls(upper, dtrtrs(upper, cosines - penalties(cosines) / 2, trans=1)[0])[0]
+    target = dtrtrs(upper, cosines - penalties(cosines) / 2, trans=1)[0]
+    weights = nnls(upper, target, maxiter=30 * count)[0]
     residual = 1 - weights @ (2 * cosines - gram @ weights)
     used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
     return near[used], weights[used], float(residual)

@@ -51,7 +51,8 @@ def measure(outcomes: Sequence[Outcome], known: Collection[str]) -> Measures:
     """The right answer for a label outside `known` is `unknown`."""
     truths = [o.label if o.label in known else UNKNOWN for o in outcomes]
     pairs = Counter(zip(truths, (o.answer for o in outcomes), strict=True))
-    cells, confusion = defaultdict(list), defaultdict(Counter[str])
+    cells = defaultdict(list)
+    confusion: dict[str, Counter[str]] = defaultdict(Counter)
     for outcome, truth in zip(outcomes, truths, strict=True):
         cells[outcome.rig, outcome.label].append(outcome.answer == truth)
         confusion[outcome.label][outcome.answer] += 1
@@ -79,7 +80,7 @@ def auroc(scores: np.ndarray, positive: np.ndarray) -> float | None:
     if positive.all() or not positive.any():
         return None
     negatives = np.sort(scores[~positive])
-    below = sum(np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    below = sum(np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
     return float(np.mean(below) / 2 / len(negatives))
 
 

@@ -14,6 +14,7 @@ from torchvision.ops import Conv2dNormActivation, MultiScaleRoIAlign
 from spallwatch.detectors.tfr import LEAST_SCORE
 from spallwatch.training.examples import Example, answers_of, stack
 from spallwatch.training.schedule import Descent, Progress, batches, quiet
+from spallwatch.views.custom_orders_view import CustomOrdersView
 from spallwatch.views.raw_view import RawView
 from spallwatch.views.view import View
 
@@ -47,8 +48,8 @@ class Backbone(nn.Module):
         return self.mix((self.part(maps) + self.whole(pooled)).relu())
 
 
-class RawBackbone(nn.Module):
-    """As `Backbone`, for a TFR in hertz, where the whole is told by which rows hold energy."""
+class CustomBackbone(nn.Module):
+    """As `Backbone`, for one machine, whose classes are told by which rows hold energy."""
 
     out_channels = Backbone.out_channels
 
@@ -96,7 +97,7 @@ class _Unchanged(nn.Module):
         return found
 
 
-def box_detector(backbone: Backbone | RawBackbone, columns: int, labels: int) -> FasterRCNN:
+def box_detector(backbone: Backbone | CustomBackbone, columns: int, labels: int) -> FasterRCNN:
     network = FasterRCNN(
         backbone,
         rpn_anchor_generator=AnchorGenerator(
@@ -147,10 +148,12 @@ def train_boxes(
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     _, channels, rows, columns = view.tfr_images(stack(examples[:1], "tfr")).shape
-    backbone = RawBackbone(channels, rows) if isinstance(view, RawView) else Backbone(channels)
-    if isinstance(backbone, RawBackbone):
-        means = [view.tfr_images(stack([e], "tfr"))[0].mean(2, keepdims=True) for e in examples]
-        backbone.pretrain(*map(torch.from_numpy, (np.stack(means), answers_of(examples))), rng)
+    custom = isinstance(view, RawView | CustomOrdersView)
+    backbone = CustomBackbone(channels, rows) if custom else Backbone(channels)
+    if isinstance(backbone, CustomBackbone):
+        means = [view.tfr_images(stack([e], "tfr"))[0, :1].mean(2)[..., None] for e in examples]
+        answers = torch.from_numpy(answers_of(examples))
+        backbone.pretrain(torch.from_numpy(np.stack(means)), answers, rng)
     network = box_detector(backbone, columns, labels)
     descent = Descent(network, 6e-3, steps)
     for step, chosen in enumerate(batches(len(examples), batch, steps, rng)):

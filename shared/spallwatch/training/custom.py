@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import torch
 
@@ -10,9 +11,10 @@ from spallwatch.captures import fingerprint
 from spallwatch.errors import InputError
 from spallwatch.evaluation.labels import NORMAL, STATE_WORDS, label_key
 from spallwatch.model import Card
-from spallwatch.training.drawing import Labelled, draw_windows
+from spallwatch.training.drawing import HELD_BACK_SHARE, Labelled, draw_windows
 from spallwatch.training.schedule import Progress, quiet
 from spallwatch.training.trainer import Effort, train_model
+from spallwatch.views.orders_view import LEAST_TURNS, TURNS
 
 LEAST_SECONDS = 2.0
 MOST_CLASSES = 64
@@ -89,5 +91,16 @@ def custom_card(recordings: Sequence[Labelled], view: str, seed: int, normal_lab
             "seconds": {label: round(seconds[label], 2) for label in labels},
             "recordings": sorted({fingerprint(each.samples) for each in recordings}),
             "bearings": sorted({each.bearing_id for each in recordings} - {""}),
+            **({"orders_view": _orders_view(recordings)} if view == "orders" else {}),
         },
     )
+
+
+def _orders_view(recordings: Sequence[Labelled]) -> dict[str, int]:
+    """Windows as long as the part that the typical recording holds back, within limits."""
+    turns = [r.facts.samples / r.facts.sample_rate_hz * r.facts.rpm / 60 for r in recordings]
+    return {
+        # A capture's windows may be three quarters of the ideal length.
+        "turns": min(max(int(HELD_BACK_SHARE * median(turns)), LEAST_TURNS * 3 // 2), TURNS),
+        "geometry": all(each.facts.HasField("orders") for each in recordings),
+    }

@@ -13,11 +13,11 @@ from spallwatch.training.examples import Example, read, tensors_of
 from spallwatch.training.schedule import Progress, quiet
 from spallwatch.training.variation import REACH, add_noise, distort, vary
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts
-from spallwatch.views.orders_view import LEAST_TURNS, TURNS
+from spallwatch.views.orders_view import LEAST_TURNS
 from spallwatch.views.raw_view import RawView
 from spallwatch.views.view import Reading, View
 
-_HELD_BACK_SHARE = 0.3
+HELD_BACK_SHARE = 0.3
 _CHECKED_WINDOWS = 32
 
 # Makes a window of some length from a stretch of signal that may be longer.
@@ -97,7 +97,7 @@ def _lengths(view: View, facts: CaptureFacts) -> tuple[int, int]:
     ideal = view.window_samples(facts) or facts.samples
     if isinstance(view, RawView):
         return ideal, ideal * 3 // 2
-    return ideal * (LEAST_TURNS + 1) // TURNS, ideal
+    return round((LEAST_TURNS + 1) * 60 / facts.rpm * facts.sample_rate_hz), ideal * 3 // 2
 
 
 def _check(view: View, recording: Labelled) -> None:
@@ -116,14 +116,14 @@ def _split(view: View, recordings: Sequence[Labelled]) -> tuple[list[_Part], lis
     training, held_back, short = [], [], []
     for each in recordings:
         least, samples = _lengths(view, each.facts)[0], each.facts.samples
-        split = samples - max(int(_HELD_BACK_SHARE * samples), least * 9 // 8)
+        split = samples - max(int(HELD_BACK_SHARE * samples), least * 9 // 8)
         if split < least:
             short.append(_Part(each, 0, samples))
         else:
             training.append(_Part(each, 0, split))
             held_back.append(_Part(each, split, samples))
     held_back += short[1::3]
-    training += [part for part in short if part not in held_back]
+    training += short[0::3] + short[2::3]
     if not held_back:
         needed_s = 2.2 * least / each.facts.sample_rate_hz
         raise InputError(

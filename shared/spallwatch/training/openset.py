@@ -89,7 +89,7 @@ class _Confuser:
         ]
 
     def step(self, classifier: networks.Arpl, real: Tensor) -> Tensor:
-        """Update the discriminator, then the generator, and return the images for the classifier."""
+        """Update the discriminator, then the generator, and return the generated images."""
         generated = self._generator(torch.randn(len(real), networks.NOISE))
         judge = self._discriminator
         loss = functional.softplus(-judge(real)) + functional.softplus(judge(generated.detach()))
