@@ -53,8 +53,10 @@ class CustomBackbone(nn.Module):
 
     out_channels = Backbone.out_channels
 
-    def __init__(self, channels: int, rows: int) -> None:
+    def __init__(self, channels: int, rows: int, columns: int) -> None:
         super().__init__()
+        # Tells each cell when it is, without which it cannot say where its box begins and ends.
+        self.times = nn.Parameter(torch.randn(self.out_channels, 1, columns // 4))
         self.part = nn.Sequential(
             Conv2dNormActivation(channels, 24, (8, 4), 4, (2, 0)),
             nn.Conv2d(24, self.out_channels, (3, 1), padding=(1, 0)),
@@ -72,7 +74,8 @@ class CustomBackbone(nn.Module):
         return self.rows((images[:, 0].mean(2) + 0.1).log())
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.mix((self.part(images) + self.whole(images)[:, :, None, None]).relu()).relu()
+        maps = self.part(images) + self.whole(images)[:, :, None, None] + self.times
+        return self.mix(maps.relu()).relu()
 
     def pretrain(self, images: Tensor, answers: Tensor, rng: np.random.Generator) -> None:
         """Learn `whole` as a classifier, which is far cheaper than as a detector, and freeze it."""
@@ -149,7 +152,7 @@ def train_boxes(
     rng = np.random.default_rng(seed)
     _, channels, rows, columns = view.tfr_images(stack(examples[:1], "tfr")).shape
     custom = isinstance(view, RawView | CustomOrdersView)
-    backbone = CustomBackbone(channels, rows) if custom else Backbone(channels)
+    backbone = CustomBackbone(channels, rows, columns) if custom else Backbone(channels)
     if isinstance(backbone, CustomBackbone):
         means = [view.tfr_images(stack([e], "tfr"))[0, :1].mean(2)[..., None] for e in examples]
         answers = torch.from_numpy(answers_of(examples))

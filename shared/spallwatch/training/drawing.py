@@ -15,7 +15,7 @@ from spallwatch.training.variation import REACH, add_noise, distort, vary
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts
 from spallwatch.views.orders_view import LEAST_TURNS
 from spallwatch.views.raw_view import RawView
-from spallwatch.views.view import Reading, View
+from spallwatch.views.view import Reading, View, tfr_tensors
 
 HELD_BACK_SHARE = 0.3
 _CHECKED_WINDOWS = 32
@@ -58,10 +58,13 @@ def draw_windows(
     for answer, (training, held_back) in enumerate(splits):
         for into, parts, share in ((drawn.examples, training, 1), (drawn.held_back, held_back, 4)):
             for part in parts:
-                readings = _readings(view, part, -(-count // share // len(parts)), _known, rng)
-                tensors = [tensors_of(view, reading) for reading in readings]
-                box = energy_box(np.stack([each["tfr"][0] for each in tensors]), answer + 1)
-                into.extend(Example(each, answer, box) for each in tensors)
+                each = -(-count // share // len(parts))
+                plain = _readings(view, part, each // 16 + 1, _unchanged, rng)
+                box = energy_box(tfr_tensors(view, list(plain))[:, 0], answer + 1)
+                into.extend(
+                    Example(tensors_of(view, reading), answer, box)
+                    for reading in _readings(view, part, each, _known, rng)
+                )
         # The orders view ignores the shape of the spectrum, which is all that `distort` changes.
         for part in training if isinstance(view, RawView) else ():
             drawn.distorted.extend(
@@ -79,6 +82,10 @@ def energy_box(tfrs: np.ndarray, label: int) -> np.ndarray:
     strongest = np.convolve(energy, np.hanning(BOX_ROWS + 3), "same").argmax()
     bottom = np.clip(strongest + 0.5 - BOX_ROWS / 2, 0, rows - BOX_ROWS)
     return np.array([[0, bottom, columns, bottom + BOX_ROWS, label]], np.float32)
+
+
+def _unchanged(samples: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+    return samples[:length]
 
 
 def _known(samples: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
