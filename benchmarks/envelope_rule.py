@@ -23,8 +23,8 @@ def scores(facts: CaptureFacts, samples: np.ndarray) -> np.ndarray:
     turns = facts.rpm / 60 / spectrum.bin_hz
     rates = np.array(fault_orders(facts.orders)[:3])
     bins = -(-int(3.1 * rates.max() * turns) // 64) * 64
-    edges = envelope.band_edges(len(spectrum.whitened), bins)
-    magnitude = np.abs(envelope.envelope_spectra(spectrum, edges, bins)[0][: envelope.BANDS])
+    edges = envelope.band_edges(spectrum, bins)
+    magnitude = np.abs(envelope.envelope_spectra(spectrum, edges, bins)[0][: envelope.RESONANCE])
     lines = np.log1p(np.log(2) * (magnitude / envelope.floors(magnitude)[0]) ** 2)
     orders = np.arange(bins) / turns
     lines[:, np.abs(orders - np.rint(orders)) < 1 / turns + 0.002 * orders] = 0

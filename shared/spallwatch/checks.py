@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spallwatch.signals.spectrum import Spectrum, spectrum_of
+from spallwatch.signals.velocity import velocity_rms_mm_s
 from spallwatch.v1.diagnosis_pb2 import STATE_SENSOR_FAULT, Indicators
-from spallwatch.velocity import velocity_rms_mm_s
 
 # Fewer samples than this say nothing of a sensor.
 _LEAST_SAMPLES = 64
@@ -22,7 +22,7 @@ class Signal:
 
 
 def examine(samples: np.ndarray, indicators: Indicators) -> Signal | None:
-    """Fill in the levels. Without a signal to go on with, fill in the state if the sensor failed."""
+    """Fill in the levels. If the sensor failed, fill in the state too and return None."""
     facts, levels = indicators.id.capture, indicators.levels
     low, high = float(samples.min()), float(samples.max())
     if not np.isfinite(low + high):
@@ -55,14 +55,16 @@ def examine(samples: np.ndarray, indicators: Indicators) -> Signal | None:
 
     if stuck := _stuck_share(samples, low, high):
         return _failed(indicators, f"flat line: {stuck:.0%} of the signal {_span(indicators)}")
-    if _has_ski_slope(spectrum):
+    # In a shorter window the shaft's own tone looks like a ski slope.
+    seconds = len(samples) / facts.sample_rate_hz
+    if (seconds > 0.7 or seconds * facts.rpm / 60 > 12) and _has_ski_slope(spectrum):
         return _failed(
             indicators,
             f"ski slope {_span(indicators)}: a step or drift swamps the low frequencies, as when "
             "a sensor settles, overloads or has a loose cable",
         )
     rpm = facts.rpm if facts.HasField("rpm") else None
-    velocity = velocity_rms_mm_s(spectrum.values, spectrum.bin_hz, facts.unit, rpm)
+    velocity = velocity_rms_mm_s(spectrum, facts.unit, rpm)
     if velocity is not None:
         levels.velocity_rms_mm_s = velocity * levels.rms
     upper = spectrum.magnitude[int(min(1000 / spectrum.bin_hz, len(spectrum.magnitude) / 2)) :]
@@ -93,7 +95,7 @@ def _span(indicators: Indicators) -> str:
 
 
 def _stuck_share(samples: np.ndarray, low: float, high: float) -> float:
-    """The longest run of one value as a share of the window, if it is too long for a live sensor."""
+    """The share of the window in its longest run of one value, if no live sensor gives that."""
     same = samples[1:] == samples[:-1]
     least = max(len(samples) // 20, _LEAST_SAMPLES)
     if np.count_nonzero(same) < least:
@@ -107,7 +109,7 @@ def _clipped_share(samples: np.ndarray, low: float, high: float) -> float:
     margin = (high - low) / 20
     clipped = 0
     for at_limit, near in ((samples == high, high - margin), (samples == low, low + margin)):
-        count = np.count_nonzero(at_limit)
+        count = int(np.count_nonzero(at_limit))
         if count > 4 + len(samples) // 5000:
             beyond = samples > near if near > (low + high) / 2 else samples < near
             clipped += count if 2 * count > np.count_nonzero(beyond) else 0
@@ -117,18 +119,14 @@ def _clipped_share(samples: np.ndarray, low: float, high: float) -> float:
 def _has_ski_slope(spectrum: Spectrum) -> bool:
     """Broad low-frequency content that falls steeply and is a large part of the signal.
 
-    A slow shaft's tones are as low, but narrow, and medians pass over them.
+    A slow shaft's tones can be as low, but they are narrow and do not peak at the very bottom.
     """
     edge = max(6, int(5 / spectrum.bin_hz))
     power = spectrum.magnitude[1 : 40 * edge] ** 2
-    if len(power) < 20 * edge or power[: 2 * edge].sum() < 0.03:
+    slope = power[:edge]
+    if len(power) < 20 * edge or slope.sum() < 0.015 or slope[:2].max() < 0.5 * slope.max():
         return False
-    lowest = np.median(power[:edge])
-    return bool(
-        power[:edge].sum() > 0.03
-        and lowest > 30 * np.median(power[10 * edge :])
-        and lowest * edge > 2e-3
-    )
+    return bool(np.median(slope) > max(30 * np.median(power[10 * edge :]), 1e-3 / edge))
 
 
 def _repeat_period(samples: np.ndarray, least: float) -> int:

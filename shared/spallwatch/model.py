@@ -45,6 +45,8 @@ class Card:
     shapes: dict[str, list[int]] = field(default_factory=dict)  # of each detector's representation
     sample_rate_hz: float | None = None  # of the raw view
     normal_label: str = "normal"
+    # Prior log odds for normal. Most training windows are damaged, and most bearings are not.
+    caution: float = 0.0
     calibration: dict[str, Calibration] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
     content_hash: str = ""

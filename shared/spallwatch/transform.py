@@ -9,6 +9,7 @@ from spallwatch.captures import pack, unpack
 from spallwatch.checks import examine
 from spallwatch.errors import InputError
 from spallwatch.model import load_model
+from spallwatch.threads import one_thread
 from spallwatch.v1.diagnosis_pb2 import (
     STATE_CANNOT_ASSESS,
     STATE_STOPPED,
@@ -20,9 +21,11 @@ from spallwatch.v1.diagnosis_pb2 import (
 from spallwatch.views.view import Reading, View, tfr_tensors
 
 
+@one_thread
 def transform(windows: Sequence[Window]) -> tuple[list[Indicators], list[Representation]]:
     """In order: each window's indicators and, if it can be assessed, its representations."""
-    all_indicators, representations = [], []
+    all_indicators = []
+    representations: list[Representation] = []
     for model, group in groupby(windows, lambda window: load_model(window.id.capture.model)):
         read = [read_window(window, model.view) for window in group]
         for indicators, _ in read:

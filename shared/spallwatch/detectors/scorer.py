@@ -13,6 +13,7 @@ from spallwatch.detectors.detector import Detector, log_probabilities
 from spallwatch.detectors.taught import CaseBook
 from spallwatch.errors import InputError, SpecificationMismatchError
 from spallwatch.model import Model, load_model
+from spallwatch.threads import one_thread
 from spallwatch.v1.diagnosis_pb2 import Representation, Verdict
 
 # By name, so that a service imports only its own detector's libraries.
@@ -32,7 +33,13 @@ def make_detector(name: str, model: Model) -> Detector:
 def _loaded(name: str, model: Model) -> tuple[Detector, Verdict]:
     """The detector, and what all its verdicts share."""
     weight = model.card.calibration[name].weight
-    blank = Verdict(detector=name, model=model.name, answers=model.answers, weight=weight)
+    blank = Verdict(
+        detector=name,
+        model=model.name,
+        answers=model.answers,
+        weight=weight,
+        caution=model.card.caution,
+    )
     return make_detector(name, model), blank
 
 
@@ -47,8 +54,9 @@ class Scorer:
         """Load a model now, not at its first window. Raises `InputError`."""
         _loaded(self._name, load_model(model))
 
+    @one_thread
     def score(self, representations: Sequence[Representation]) -> list[Verdict]:
-        """A verdict for each representation, in order. Raises `InputError` for an unreadable one."""
+        """A verdict for each representation, in order. Raises `InputError` for a bad one."""
         verdicts = [Verdict() for _ in representations]
         batches = defaultdict(list)
         for source, verdict in zip(representations, verdicts, strict=True):

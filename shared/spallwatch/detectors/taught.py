@@ -20,8 +20,8 @@ from spallwatch.views import signature
 from spallwatch.windowing import cut_windows
 
 # A match this close decides the name. Calling a window normal takes a closer one.
-CLOSE, CLOSE_TO_NORMAL = 0.6, 0.7
-_SHOWN = 0.3
+CLOSE, CLOSE_TO_NORMAL = 0.45, 0.5
+_SHOWN = 0.2
 _MOST_WINDOWS = 16
 
 _Scope = tuple[int, str]
@@ -81,7 +81,7 @@ class CaseBook:
         self._shelves = None
 
     def match(self, vector: np.ndarray, verdict: Verdict) -> None:
-        """List the nearest case in scope among the neighbours, and let a close one name the window."""
+        """Add the nearest case in scope to the neighbours. A close one names the window."""
         best, case = _SHOWN, None
         for scope in _scopes(verdict.id.capture).items():
             if shelf := self._shelved().get(scope):

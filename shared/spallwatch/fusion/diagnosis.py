@@ -66,7 +66,8 @@ def _judge(
     logits = np.zeros((len(assessed), len(keys)))
     for verdict, scores in zip(verdicts, table, strict=True):
         logits[rows[verdict.id.index]] += verdict.weight * scores
-    found = pool(keys, logits)
+    caution = min(verdict.caution for verdict in verdicts)
+    found = pool(keys, logits, caution)
     taught = taught_finding(by_detector["cases"], found)
     found = taught or found
     clearest = assessed[int(found.support.argmax())]
@@ -78,7 +79,7 @@ def _judge(
     diagnosis.model = min(verdict.model for verdict in verdicts)
     for name, own in by_detector.items():
         if own:
-            view = taught if taught and name == "cases" else pool(keys, table[: len(own)])
+            view = taught if taught and name == "cases" else pool(keys, table[: len(own)], caution)
             diagnosis.verdicts.append(_summary(view, own, clearest.id.index))
             if view.key != found.key:
                 diagnosis.dissenting_detectors.append(name)

@@ -52,20 +52,24 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return probabilities / probabilities.sum(axis=-1, keepdims=True)
 
 
-def pool(keys: list[Key], logits: np.ndarray) -> Finding:
+def pool(keys: list[Key], logits: np.ndarray, caution: float) -> Finding:
     """What the windows (windows, answers) say together.
 
-    Their logits are averaged, not summed, because one machine's windows repeat each other's
-    errors. Damage that comes and goes is found by its own stretch of windows.
+    Whether anything is wrong is decided first, against prior log odds of `caution` for normal.
+    Damage that comes and goes is found by its own stretch of windows.
     """
-    windows = softmax(logits)
-    stretch = slice(0, len(logits))
-    pooled = windows[0]
-    if len(logits) > 1:
-        bounded = np.maximum(np.log(windows + 1e-30), -_MOST_EVIDENCE)
-        pooled = softmax(bounded.mean(axis=0))
-        if pooled[0] >= 0.5 and (abnormal := _abnormal_stretch(bounded)):
-            stretch, pooled = abnormal, softmax(bounded[abnormal].mean(axis=0))
+    kinds = softmax(logits[:, 1:])
+    odds = np.logaddexp.reduce(logits[:, 1:], axis=1) - logits[:, 0]
+    each = _probability(odds - caution)
+    stretch, abnormal, kind = slice(0, len(odds)), each[0], kinds[0]
+    if len(odds) > 1:
+        abnormal = _probability(_pooled_odds(odds) - caution)
+        if abnormal <= 0.5 and (found := _abnormal_stretch(odds - caution)):
+            stretch, abnormal = found, _probability(_pooled_odds(odds[found]) - caution)
+        bounded = np.log(kinds[stretch] + np.exp(-_MOST_EVIDENCE))
+        kind = softmax(each[stretch] @ bounded / each[stretch].sum())
+    pooled = np.concatenate([[1 - abnormal], abnormal * kind])
+    windows = np.column_stack([1 - each, each[:, None] * kinds])
 
     probabilities = {"unknown": float(pooled[1])}
     for (_, faults), probability in zip(keys, pooled.tolist(), strict=True):
@@ -85,9 +89,22 @@ def pool(keys: list[Key], logits: np.ndarray) -> Finding:
     )
 
 
-def _abnormal_stretch(log_probabilities: np.ndarray) -> slice | None:
+def _probability(odds: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.minimum(np.maximum(odds, -_MOST_EVIDENCE), _MOST_EVIDENCE)))
+
+
+def _pooled_odds(odds: np.ndarray) -> np.ndarray:
+    """A mean that leans to the worst windows, since damage need not show in all of them.
+
+    One machine's windows repeat each other's errors, so together they count for at most two.
+    """
+    odds = odds.clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)
+    return 4 * np.log(np.exp(odds / 4).mean()) * min(len(odds), 4) ** 0.5
+
+
+def _abnormal_stretch(odds: np.ndarray) -> slice | None:
     """The run of windows with most evidence against normal, if chance does not explain it."""
-    evidence = log_probabilities[:, 1:].max(axis=1) - log_probabilities[:, 0] - 1
+    evidence = odds.clip(-_MOST_EVIDENCE, _MOST_EVIDENCE) - 1
     totals = np.concatenate([[0], np.cumsum(evidence)])
     gains = totals - np.minimum.accumulate(totals)
     end = int(gains.argmax())

@@ -11,6 +11,8 @@ from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_NORMAL, Indicators
 _PARTS = {"outer": "outer-race", "inner": "inner-race", "ball": "rolling-element", "cage": "cage"}
 # Lower lines than this are no higher than the luckiest noise.
 _VISIBLE_DB = 6.0
+# A normal verdict less sure than this says what it leans to.
+_LEANING = 0.9
 
 
 def reason(
@@ -28,7 +30,14 @@ def reason(
     if taught:
         said = f"matches the taught case {', '.join(found.faults) or 'normal'!r}"
     elif found.state == STATE_NORMAL:
-        return f"no sign of bearing damage in {count} window{'s' * (count > 1)}"
+        examined = f"{count} window{'s' * (count > 1)}"
+        if found.confidence > _LEANING:
+            return f"no sign of bearing damage in {examined}"
+        nearest = max(found.probabilities, key=found.probabilities.__getitem__)
+        return (
+            f"weak signs of {_PARTS.get(nearest, repr(nearest))} damage in {examined}, no more "
+            "than healthy bearings can show: record for longer, or watch the trend"
+        )
     elif found.state == STATE_FAULT:
         said = "; ".join(_fault(fault, clearest) for fault in found.faults)
     elif levels.unexplained_db > _VISIBLE_DB:

@@ -22,16 +22,19 @@ _AVERAGES = np.array(
 
 # The rows of the stack that `envelope_spectra` returns.
 FULL_BAND = 0
-BANDS = len(_UNIONS) + _QUARTERS + len(_LOW_BANDS)
+BANDS = len(_UNIONS) + _QUARTERS + len(_LOW_BANDS) + 1
+RESONANCE = BANDS - 1  # the one band that is not whitened
 SQUARED = BANDS  # the full band's squared envelope, which favours rare strong bursts
 DIRECT = BANDS + 1  # the signal's own spectrum
 ROWS = BANDS + 2
 
+FIRST_QUARTER, FIRST_LOW = len(_UNIONS), len(_UNIONS) + _QUARTERS
 FLOOR_BLOCK = 16
 
 
-def band_edges(usable_bins: int, least_bins: int) -> list[tuple[int, int]]:
+def band_edges(spectrum: Spectrum, least_bins: int) -> list[tuple[int, int]]:
     """First and last bin of each of the `BANDS`, none narrower than `least_bins` if it can be."""
+    usable_bins = len(spectrum.whitened)
     first = usable_bins // 64
     width = min(max(usable_bins // 4, least_bins), usable_bins - first)
     starts = [first + (usable_bins - first - width) * i // 6 for i in range(_QUARTERS)]
@@ -39,7 +42,12 @@ def band_edges(usable_bins: int, least_bins: int) -> list[tuple[int, int]]:
     unions = [(quarters[low][0], quarters[high - 1][1]) for low, high in _UNIONS]
     lows = [(int(low * usable_bins), int(high * usable_bins)) for low, high in _LOW_BANDS]
     lows = [(low, min(usable_bins, max(high, low + least_bins))) for low, high in lows]
-    return unions + quarters + lows
+    reach = min(least_bins, width)
+    resonance = (
+        max(spectrum.resonance - reach, first),
+        min(spectrum.resonance + reach, usable_bins),
+    )
+    return [*unions, *quarters, *lows, resonance]
 
 
 def envelope_spectra(
@@ -52,11 +60,15 @@ def envelope_spectra(
     """
     stack = np.zeros((ROWS, bins), np.complex64)
     impulsiveness = np.empty(BANDS, np.float32)
-    quarters = slice(len(_UNIONS), len(_UNIONS) + _QUARTERS)
+    quarters = slice(FIRST_QUARTER, FIRST_LOW)
+    whitened = [spectrum.whitened[low:high] for low, high in edges]
+    # A narrow resonance carries a fault's impacts far above the noise, which whitening would undo.
+    floor = spectrum.floor[slice(*edges[RESONANCE])]
+    whitened[RESONANCE] = whitened[RESONANCE] * (floor / floor.max())
     for rows in (quarters, slice(quarters.stop, BANDS)):
-        envelopes = _envelopes(spectrum.whitened, edges[rows], bins)
-        bands, spare = envelopes[:-1], envelopes[-1]
-        outline = _outline(len(spare), round(len(spare) * spectrum.filled))
+        envelopes = _envelopes(whitened[rows], bins)
+        bands = envelopes[: rows.stop - rows.start]
+        outline = _outline(bands.shape[1], round(bands.shape[1] * spectrum.filled))
         total = outline.sum()
         bands *= (total / (bands.sum(axis=1) + 1e-12))[:, None]
         squares = bands * bands
@@ -64,9 +76,9 @@ def envelope_spectra(
         bands -= outline
         if rows is quarters:
             weights = _AVERAGES[FULL_BAND] / (impulsiveness[rows].mean() + 1e-12)
-            np.subtract(weights @ squares, outline * outline, out=spare)
+            np.subtract(weights @ squares, outline * outline, out=envelopes[-1])
         spectra = fft.rfft(envelopes)[:, :bins] * np.float32(2 / total)
-        stack[rows] = spectra[:-1]
+        stack[rows] = spectra[: len(bands)]
         if rows is quarters:
             stack[SQUARED] = spectra[-1]
     stack[: len(_UNIONS)] = (_AVERAGES @ stack[quarters].view(np.float32)).view(np.complex64)
@@ -75,13 +87,12 @@ def envelope_spectra(
     return stack, impulsiveness
 
 
-def _envelopes(whitened: np.ndarray, edges: list[tuple[int, int]], bins: int) -> np.ndarray:
-    """(bands + 1, samples). The spare row makes a multiple of four, which SciPy vectorises."""
-    width = max(high - low for low, high in edges)
-    length = fft.next_fast_len(max(width + bins // 2, 2 * bins), real=True)
-    slices = np.zeros((len(edges) + 1, length), np.complex64)
-    for row, (low, high) in zip(slices, edges, strict=False):
-        row[: high - low] = whitened[low:high]
+def _envelopes(bands: list[np.ndarray], bins: int) -> np.ndarray:
+    """(rows, samples), with empty rows up to a multiple of four, which SciPy vectorises."""
+    length = fft.next_fast_len(max(max(map(len, bands)) + bins // 2, 2 * bins), real=True)
+    slices = np.zeros((-(-len(bands) // 4) * 4, length), np.complex64)
+    for row, band in zip(slices, bands, strict=False):
+        row[: len(band)] = band
     return np.abs(fft.ifft(slices, norm="forward", overwrite_x=True))
 
 
@@ -102,7 +113,9 @@ def floors(magnitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     medians = np.log(block_medians(magnitude, FLOOR_BLOCK) + np.float32(1e-9))
     smooth = medians @ _smoother(medians.shape[1])
-    return spread(np.exp(smooth), FLOOR_BLOCK), medians - smooth
+    humps = medians - smooth
+    humps[:, 1:-1] = 0.5 * humps[:, 1:-1] + 0.25 * (humps[:, :-2] + humps[:, 2:])
+    return spread(np.exp(smooth), FLOOR_BLOCK), humps
 
 
 @lru_cache(maxsize=16)

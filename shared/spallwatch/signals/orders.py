@@ -70,9 +70,9 @@ def order_spectra(
     if len(turn_times_s) > 1:
         angle, turns = drift.tachometer_angle(turn_times_s, 1 / bin_hz)
     highest = max(fault_orders, default=9.0)
-    edges = envelope.band_edges(len(spectrum.whitened), int((2.2 * highest + 2) * turns))
-    widest = edges[envelope.BANDS - 4][1] - edges[envelope.BANDS - 4][0]
-    bins = -(-int(min(max(32, 4.2 * highest) * turns, widest)) // 64) * 64
+    edges = envelope.band_edges(spectrum, int((2.2 * highest + 2) * turns))
+    low, high = edges[envelope.FIRST_QUARTER]
+    bins = -(-int(min(max(32, 4.2 * highest) * turns, high - low)) // 64) * 64
     spectra, impulsiveness = envelope.envelope_spectra(spectrum, edges, bins)
 
     if angle is not None:

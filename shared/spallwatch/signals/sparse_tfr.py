@@ -14,7 +14,7 @@ import numpy as np
 from scipy import fft
 
 SPARSITY = 0.1  # λ as a share of the frame's largest correlation
-ITERATIONS = 10
+ITERATIONS = 14
 
 
 @lru_cache(maxsize=8)

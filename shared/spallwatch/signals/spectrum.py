@@ -19,6 +19,8 @@ class Spectrum:
     values: np.ndarray  # (bins,) complex; squared magnitudes sum to the variance
     magnitude: np.ndarray  # (bins,)
     whitened: np.ndarray  # (usable bins,) complex, with a flat floor and tones capped
+    floor: np.ndarray  # (usable bins,) what `whitened` was divided by
+    resonance: int  # the bin at which the floor stands highest over its surroundings
     bin_hz: float
     filled: float  # the share of the transform's length that is signal, not padding
 
@@ -68,11 +70,30 @@ def spectrum_of(centred: np.ndarray, sample_rate_hz: float) -> Spectrum:
     taper(padded[:count])
     values = fft.rfft(padded, overwrite_x=True)
     magnitude = np.abs(values)
-    block = 64 if len(values) < 1 << 15 else 256
-    floor = block_medians(magnitude, min(block, len(values))) + np.float32(1e-12)
+    block = min(64 if len(values) < 1 << 15 else 256, len(values))
+    floor = block_medians(magnitude, block) + np.float32(1e-12)
     typical = np.sort(floor)[len(floor) * 9 // 10]
     usable = np.flatnonzero(floor >= typical * _EMPTY_BAND)[-1] + 1
-    gain = spread(1 / floor[:usable], min(block, len(values)))
-    np.minimum(gain, TONE_CAP / (magnitude[: len(gain)] + np.float32(1e-12)), out=gain)
-    whitened = values[: len(gain)] * gain
-    return Spectrum(values, magnitude, whitened, sample_rate_hz / length, count / length)
+    smooth = spread(floor[:usable], block)
+    whitened = values[: len(smooth)] * (
+        1 / np.maximum(smooth, magnitude[: len(smooth)] * (1 / TONE_CAP))
+    )
+    return Spectrum(
+        values=values,
+        magnitude=magnitude,
+        whitened=whitened,
+        floor=smooth,
+        resonance=_resonance(floor[:usable]) * block + block // 2,
+        bin_hz=sample_rate_hz / length,
+        filled=count / length,
+    )
+
+
+def _resonance(floor: np.ndarray) -> int:
+    """The block that stands highest over the mean of an eighth of the band to either side."""
+    levels = np.log(floor)
+    reach = len(levels) // 8 + 1
+    totals = np.cumsum(np.pad(levels, (reach + 1, reach), "edge"))
+    rise = levels - (totals[2 * reach + 1 :] - totals[: len(levels)]) / (2 * reach + 1)
+    rise[: len(levels) // 16] = rise[len(levels) * 7 // 8 + 1 :] = -np.inf
+    return int(rise.argmax())

@@ -50,7 +50,13 @@ def lock_to_shaft(
     keep = (np.abs(ratio - 1) < 0.05) & ~mains
     position, harmonic, ratio, centre = position[keep], harmonic[keep], ratio[keep], centre[keep]
 
+    # Of several peaks near one harmonic, only one is the shaft's. And the more peaks lie between
+    # the harmonics, the likelier it is that one near a harmonic is there by chance.
+    group = harmonic + peaks[0][keep] * (_HARMONICS + 2)
     trust = _TRUST[harmonic] * np.minimum((centre - 2.5) / 3, 1)
+    trust /= 1 + np.bincount(peaks[0][~keep], minlength=2)[peaks[0][keep]] * harmonic / 60
+    trust[(harmonic == 1) & (centre > 12)] = 0.98
+    trust *= centre / np.bincount(group, centre)[group]
     if len(fault_orders):
         # A bearing's line near a whole order must not pass for the shaft's.
         multiples = harmonic[:, None] / np.array(fault_orders[:3])
@@ -66,6 +72,10 @@ def lock_to_shaft(
     best = int(np.argmax(posterior))
     posterior = np.exp(posterior - posterior[best])
     certainty = posterior[max(0, best - 6) : best + 7].sum() / posterior.sum()
+    roughly = posterior[max(0, best - 20) : best + 21].sum() / posterior.sum()
+    if roughly < 0.9 and abs(_RATIOS[best] - 1) > 0.012:
+        # A wrong move this far could carry a fault's lines out of the range that is searched.
+        return Lock(1.0, 0.0, 0.0, steady=False)
     # Drift breaks a high harmonic into several peaks, of which most disagree with any one speed.
     high = votes[harmonic >= 4, best]
     steady = high.sum() > 3 and np.count_nonzero(high > 0.5) >= 0.6 * len(high)

@@ -36,7 +36,13 @@ class Damage:
         if self.fault == "outer":
             # Unbalance and looseness turn the load, and unequal balls mark the cage's turn.
             train = _modulated(train, rng, (1, 0.55, 0.05, 0.9), (2, 0.2, 0.1, 0.6))
-            train = _modulated(train, rng, (cage, 0.35, 0.1, 0.7), (rates["inner"], 0.1, 0.1, 0.6))
+            train = _modulated(
+                train,
+                rng,
+                (cage, 0.4, 0.1, 1.1),
+                (2 * cage, 0.15, 0.2, 0.9),
+                (rates["inner"], 0.1, 0.1, 0.6),
+            )
         elif self.fault == "inner":
             train = _modulated(train, rng, (1, 0.93, 0.3, 1.3), (2, 0.3, 0.2, 1.1))
             train = _modulated(train, rng, (1 - cage, 0.3, 0.1, 0.6))
@@ -48,7 +54,7 @@ class Damage:
                 slip=log_uniform(rng, 0.002, 0.05),
                 scatter=rng.uniform(0.15, 0.8),
                 alternate=rng.uniform(0.2, 1) if rng.random() < 0.5 else 1.0,
-                fading=rng.uniform(0.3, 1.6) if rng.random() < 0.65 else 0.0,
+                fading=rng.uniform(0.3, 2.0) if rng.random() < 0.65 else 0.0,
                 fading_turns=log_uniform(rng, 1, 12),
             )
             rates["ball"] *= 1 + rng.normal(0, 0.004)

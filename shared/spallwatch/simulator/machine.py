@@ -43,6 +43,10 @@ class Machine:
     @staticmethod
     def random(rng: np.random.Generator) -> "Machine":
         orders = random_orders(rng)
+        if rng.random() < 0.15:
+            # Common bearings, such as the 6203, have every rate close to a shaft harmonic.
+            while abs(orders.bpfo / round(orders.bpfo) - 1) > 0.025 or orders.bpfo > 6:
+                orders = random_orders(rng)
         rpm = log_uniform(rng, 600, 3600) if rng.random() < 0.85 else log_uniform(rng, 200, 7000)
         rates = [rate for rate in _SAMPLE_RATES_HZ if rate > 14 * orders.bpfi * rpm / 60]
         return Machine(
@@ -71,7 +75,7 @@ def random_path(rng: np.random.Generator, frequency_hz: np.ndarray, top_hz: floa
     response = np.zeros(len(frequency_hz), np.complex64)
     for _ in range(rng.integers(2, 6)):
         ratio = frequency_hz / np.float32(log_uniform(rng, top_hz / 16, top_hz * 1.1))
-        damping = log_uniform(rng, 0.015, 0.15)
+        damping = log_uniform(rng, 0.008, 0.15)
         gain = np.float32(rng.choice([-1, 1]) * damping**0.7 * log_uniform(rng, 0.2, 1))
         real, imaginary = 1 - ratio * ratio, ratio * np.float32(2 * damping)
         scale = gain * ratio / (real * real + imaginary * imaginary)

@@ -23,7 +23,7 @@ def healthy_trains(machine: Machine) -> list[Train]:
         return rng.random() < chance * machine.nuisance
 
     def add(order: float, least: float, most: float, **character: object) -> None:
-        strikes = [(rng.random(), rng.uniform(0.4, 1)) for _ in range(rng.integers(1, 4))]
+        strikes = [(rng.random(), rng.uniform(0.4, 1)) for _ in range(rng.integers(2, 5))]
         if rng.random() < 0.35:
             lobes = rng.integers(2, 5)
             strikes = [(lobe / lobes, rng.uniform(0.5, 1)) for lobe in range(lobes)]
@@ -41,7 +41,7 @@ def healthy_trains(machine: Machine) -> list[Train]:
     # Blades, lobes, poles and gear teeth.
     if has(0.3):
         passes = rng.integers(2, 13) if rng.random() < 0.75 else rng.integers(13, 40)
-        add(passes, 0.02, 0.6, strikes=((0, 1),), modulations=(Modulation(1, rng.random()),))
+        add(float(passes), 0.02, 0.6, strikes=((0, 1),), modulations=(Modulation(1, rng.random()),))
     # Magnetic hum and switching spikes, at twice the mains or twice a drive's output.
     if has(0.2):
         order = mains_hz * rng.choice([1, 2, 2, 2, 6]) * 60 / machine.rpm
@@ -68,25 +68,25 @@ def healthy_trains(machine: Machine) -> list[Train]:
         zone = Modulation(rng.choice([1, 2]), rng.random() * 0.7)
         character = {"slip": log_uniform(rng, 1e-4, 0.02), "modulations": (zone,)}
         if clear and rng.random() < 0.5:
-            add(order, 0.1, 0.4, **character, strikes=((0, 1),), width=rng.uniform(0.12, 0.36))
+            add(order, 0.15, 0.45, **character, strikes=((0, 1),), width=rng.uniform(0.12, 0.36))
         else:
             add(order, 0.02, 0.25 if clear else 0.05, **character)
     # Roughness leaves weak lines at the bearing's own rates, often several at once. It rings a
     # narrow band, so it stands lower in a wider one. Waviness swells the noise smoothly instead.
     sharpest = min(0.21 * (400 * machine.rpm / 60 / machine.sample_rate_hz) ** 0.35, 0.22)
-    if has(0.6):
-        for fault, chance, carrier in (("outer", 0.7, 1), ("inner", 0.5, 1), ("ball", 0.5, 0)):
+    if has(0.5):
+        for fault, chance, carrier in (("outer", 0.8, 1), ("inner", 0.65, 1), ("ball", 0.6, 0)):
             if has(chance):
-                depth = rng.random() * (0.4 if fault == "outer" else 1)
+                depth = rng.random() * (1 if fault == "ball" else 0.5)
                 character = {
                     "slip": log_uniform(rng, 5e-4, 0.03 if fault == "ball" else 0.01),
                     "modulations": (Modulation(carrier or rates["cage"], depth),),
                 }
-                if rng.random() < (0.35 if fault == "outer" else 0.15):
+                if rng.random() < {"outer": 0.5, "inner": 0.3, "ball": 0.15}[fault]:
                     smooth = {"strikes": ((0, 1),), "width": rng.uniform(0.22, 0.36)}
-                    add(rates[fault], 0.6 * sharpest, 2.1 * sharpest, **character, **smooth)
+                    add(rates[fault], 0.9 * sharpest, 2.5 * sharpest, **character, **smooth)
                 else:
-                    add(rates[fault], sharpest / 3, sharpest, **character)
+                    add(rates[fault], sharpest / 2.5, 1.15 * sharpest, **character)
     if has(0.35):
         add(rates["cage"], 0.06, 0.45, slip=0.002, width=rng.uniform(0.08, 0.25))
     return trains
@@ -108,7 +108,7 @@ def tones(machine: Machine, angle: np.ndarray, noise: np.ndarray) -> np.ndarray:
         return np.where(hz < 0.95 * top_hz, 2 * height * noise[bins] / np.sqrt(count), 0)
 
     heights = np.zeros(400)
-    if rng.random() < 0.85:  # unbalance, misalignment and looseness
+    if rng.random() < 0.8:  # unbalance, misalignment and looseness
         heights[1:31] = np.exp(rng.normal(0, 1.1, 30)) * np.arange(1, 31) ** -rng.uniform(0.3, 2)
         heights *= log_uniform(rng, 3, 300)
     if has(0.35):  # gear mesh with sidebands

@@ -10,17 +10,19 @@ from spallwatch.training.schedule import Progress, quiet
 from spallwatch.training.starter_data import BOX_LABELS, CLASSES, draw_examples
 from spallwatch.training.trainer import Effort, train_model
 
-SCENES = 100_000
+SCENES = 50_000
 EFFORT = Effort(
-    openset_steps=9000,
+    openset_steps=5000,
     openset_batch=128,
     confuse_every=4,
-    box_steps=7000,
+    box_steps=3200,
     box_batch=32,
     cases=5000,
     filter_iterations=10,
     rejected_share=0.0003,
 )
+# Holds false alarms on single simulated windows to about two in a thousand.
+CAUTION = 2.5
 _CHUNK = 250
 
 
@@ -39,6 +41,6 @@ def train_starter(
             examples += chunk
             progress("Simulating", done / len(seeds))
     training = {"source": "simulator", "seed": seed, "windows": len(examples)}
-    card = Card("starter", "orders", CLASSES, BOX_LABELS, training=training)
-    split = len(examples) // 10
+    card = Card("starter", "orders", CLASSES, BOX_LABELS, caution=CAUTION, training=training)
+    split = min(len(examples) // 8, 4000)
     train_model(card, examples[split:], examples[:split], folder, effort, seed, progress)

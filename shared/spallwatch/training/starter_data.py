@@ -9,10 +9,10 @@ from spallwatch.bearings import FAULTS, fault_orders
 from spallwatch.simulator import Damage, Machine, simulate
 from spallwatch.simulator.machine import log_uniform, random_orders
 from spallwatch.training.examples import Example, read, tensors_of
+from spallwatch.training.visibility import stands_out, visible
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts, Orders
 from spallwatch.views import order_tfr
 from spallwatch.views.hypotheses import ANY_LINE
-from spallwatch.views.order_images import band_facts
 from spallwatch.views.orders_view import LEAST_TURNS, OrdersView
 
 CLASSES = [[], *([fault] for fault in FAULTS), *map(list, combinations(FAULTS, 2))]
@@ -21,12 +21,12 @@ BOX_LABELS = [*FAULTS, "unknown"]
 
 # What is drawn, how often, and its least and greatest strength.
 _DRAWS = {
-    "healthy": (0.31, 0.0, 0.0),
-    "outer": (0.13, 0.22, 30.0),
-    "inner": (0.14, 0.28, 30.0),
-    "ball": (0.15, 0.3, 20.0),
-    "cage": (0.05, 1.5, 30.0),
-    "compound": (0.15, 1.5, 20.0),
+    "healthy": (0.28, 0.0, 0.0),
+    "outer": (0.14, 0.16, 50.0),
+    "inner": (0.145, 0.22, 50.0),
+    "ball": (0.155, 0.25, 40.0),
+    "cage": (0.04, 1.8, 50.0),
+    "compound": (0.17, 2.0, 50.0),
     "other": (0.045, 0.9, 30.0),
     "knock": (0.0125, 6.0, 60.0),
     "rough": (0.0125, 8.0, 60.0),
@@ -45,7 +45,7 @@ class Scene:
 
 def draw_scene(rng: np.random.Generator) -> Scene:
     kind = str(rng.choice(list(_DRAWS), p=[chance for chance, _, _ in _DRAWS.values()]))
-    nuisance = rng.choice([0.3, 1, 1, 1, 1, 2, 100] if kind == "healthy" else [0.3, 1, 1, 1, 2])
+    nuisance = rng.choice([0.3, 1, 1, 1, 2, 2, 100] if kind == "healthy" else [0.3, 1, 1, 1, 2])
     while True:
         machine = replace(Machine.random(rng), nuisance=nuisance)
         turns = rng.uniform(45, 90) if rng.random() < 0.7 else rng.uniform(LEAST_TURNS + 2, 45)
@@ -59,7 +59,7 @@ def draw_scene(rng: np.random.Generator) -> Scene:
         strength = least * (most / least) ** rng.random() ** 1.3
         damages = [Damage.of_strength(kind, strength)]
         if kind == "compound":
-            pair = CLASSES[rng.choice(np.arange(5, 11), p=[0.3, 0.2, 0.1, 0.2, 0.1, 0.1])]
+            pair = CLASSES[rng.choice(np.arange(5, 11), p=[0.2, 0.2, 0.13, 0.2, 0.13, 0.14])]
             damages = [Damage.of_strength(f, strength * log_uniform(rng, 0.7, 1.5)) for f in pair]
     return Scene(machine, damages, simulate(machine, damages, seconds, rng))
 
@@ -83,7 +83,7 @@ def draw_examples(seed: tuple[int, ...], scenes: int) -> list[Example]:
         scene = draw_scene(rng)
         examples.append(_example(scene, scene.machine.orders, rng))
         strong = all(damage.strength > _UNKNOWN_STRENGTH for damage in scene.damages)
-        if strong and rng.random() < 0.35:
+        if strong and rng.random() < 0.4:
             foreign = rng.random() < (0.65 if scene.damages else 0.15)
             examples.append(_example(scene, random_orders(rng) if foreign else None, rng))
     return [example for example in examples if example]
@@ -100,12 +100,12 @@ def _example(scene: Scene, orders: Orders | None, rng: np.random.Generator) -> E
         answer, labels = CLASSES.index(faults), faults
         planes = [reading.images[FAULTS.index(fault)] for fault in faults]
         if not all(
-            _visible(plane, f, len(faults) > 1) for plane, f in zip(planes, faults, strict=True)
+            visible(plane, f, len(faults) > 1) for plane, f in zip(planes, faults, strict=True)
         ):
             return None
     else:
         answer, labels = UNKNOWN, ["unknown"] * len(rates)
-        if not _stands_out(reading.images[ANY_LINE]):
+        if not stands_out(reading.images[ANY_LINE]):
             return None
         # Another bearing's orders can happen to fit, and then no answer is wrong.
         if orders and any(abs(r / o - 1) < 0.03 for r in rates for o in fault_orders(orders)):
@@ -118,25 +118,6 @@ def _example(scene: Scene, orders: Orders | None, rng: np.random.Generator) -> E
         for box in _line_boxes(tensors["tfr"][0], row)
     ]
     return Example(tensors, answer, np.array(boxes, np.float32).reshape(-1, 5))
-
-
-def _visible(plane: np.ndarray, fault: str, compound: bool) -> bool:
-    """Whether an analyst could see the fault. Fainter ones would teach the detectors to cry wolf."""
-    seen = band_facts(plane)
-    if fault == "cage":
-        return seen.depth > 0.27 and seen.height > 3.3
-    if compound:
-        return seen.first_depth > 0.14 and seen.height > 3.3
-    lines = (seen.height > 3.9 and seen.depth > 0.075) or (seen.height > 3 and seen.depth > 0.22)
-    # A ball's spall strikes in bursts, which raise a hump and not a line.
-    bursts = seen.hump > 1.1 or (seen.hump > 0.45 and seen.impulsiveness > 1.17)
-    return lines or (fault == "ball" and bursts) or (seen.hump > 0.8 and seen.impulsiveness > 1.3)
-
-
-def _stands_out(plane: np.ndarray) -> bool:
-    """Without the right geometry a fault is just a line, which must be stronger than a belt's."""
-    seen = band_facts(plane)
-    return (seen.depth > 0.25 and seen.height > 3.5) or seen.impulsiveness > 1.7
 
 
 def _line_boxes(tfr: np.ndarray, row: float) -> list[tuple[float, float, float, float]]:

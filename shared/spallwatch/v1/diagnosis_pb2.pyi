@@ -536,6 +536,7 @@ class Verdict(_message.Message):
     ANSWERS_FIELD_NUMBER: _builtins.int
     LOG_PROBABILITIES_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
+    CAUTION_FIELD_NUMBER: _builtins.int
     FAMILIARITY_FIELD_NUMBER: _builtins.int
     TAUGHT_FIELD_NUMBER: _builtins.int
     detector: _builtins.str
@@ -544,6 +545,8 @@ class Verdict(_message.Message):
     confidence: _builtins.float
     weight: _builtins.float
     """The detector's say in fusion, from the model's card."""
+    caution: _builtins.float
+    """The model's prior log odds for normal, from its card."""
     familiarity: _builtins.float
     """How much the window looks like anything known; larger is more familiar."""
     @_builtins.property
@@ -578,12 +581,13 @@ class Verdict(_message.Message):
         answers: _abc.Iterable[Global___Answer] | None = ...,
         log_probabilities: _abc.Iterable[_builtins.float] | None = ...,
         weight: _builtins.float = ...,
+        caution: _builtins.float = ...,
         familiarity: _builtins.float = ...,
         taught: Global___Answer | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "taught", b"taught"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "boxes", b"boxes", "confidence", b"confidence", "detector", b"detector", "familiarity", b"familiarity", "faults", b"faults", "id", b"id", "log_probabilities", b"log_probabilities", "model", b"model", "neighbours", b"neighbours", "state", b"state", "taught", b"taught", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "boxes", b"boxes", "caution", b"caution", "confidence", b"confidence", "detector", b"detector", "familiarity", b"familiarity", "faults", b"faults", "id", b"id", "log_probabilities", b"log_probabilities", "model", b"model", "neighbours", b"neighbours", "state", b"state", "taught", b"taught", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,7 +35,7 @@ class Hypotheses:
     columns: np.ndarray  # index into OFFSETS
     scores: np.ndarray
     has_geometry: bool
-    unmasked: np.ndarray  # (ROWS, CELLS) `lines` without those of the shaft and the mains
+    masked: np.ndarray  # (ROWS, CELLS) `lines` without those of the shaft and the mains
 
     @property
     def found_orders(self) -> np.ndarray:
@@ -43,14 +43,14 @@ class Hypotheses:
 
 
 def find_hypotheses(spectra: OrderSpectra, fault_orders: Sequence[float]) -> Hypotheses:
-    unmasked = np.minimum(spectra.lines, np.where(spectra.free, np.float32(99), np.float32(NOISE)))
+    masked = np.minimum(spectra.lines, np.where(spectra.free, np.float32(99), np.float32(NOISE)))
     has_geometry = bool(len(fault_orders))
     orders = np.array([*fault_orders, 0.0] if has_geometry else [1.0] * HYPOTHESES)
     # A fault can sit on a whole order, so the shaft's cells keep a small say.
     first, last = min(_FIRST_CELL, int(cell(orders[3])) - COLUMNS), CELLS - _THIRD
     first, last = max(first, 0), min(max(_LAST_CELL, int(cell(orders.max())) + COLUMNS), last)
     span = slice(first, last + _THIRD)
-    mixed = unmasked[:BANDS, span] * np.float32(0.7) + spectra.lines[:BANDS, span] * np.float32(0.3)
+    mixed = masked[:BANDS, span] * np.float32(0.7) + spectra.lines[:BANDS, span] * np.float32(0.3)
     count = last - first
     combs = _BAND_BIAS + sum(
         np.float32(weight) * mixed[:, shift : shift + count]
@@ -63,4 +63,4 @@ def find_hypotheses(spectra: OrderSpectra, fault_orders: Sequence[float]) -> Hyp
     near = near.transpose(1, 0, 2).reshape(HYPOTHESES, -1)
     bands, columns = np.divmod(near.argmax(axis=1), COLUMNS)
     sidebands = np.array([1.0, 1.0, orders[3], 1.0, 1.0])
-    return Hypotheses(orders, sidebands, bands, columns, near.max(axis=1), has_geometry, unmasked)
+    return Hypotheses(orders, sidebands, bands, columns, near.max(axis=1), has_geometry, masked)

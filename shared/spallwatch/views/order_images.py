@@ -1,133 +1,168 @@
 """The `orders` view's gray images: 32 × 32 for each hypothesis.
 
-Columns step through slip and speed error, ±4.8 %. The rows are listed in `_LINE_ROWS` and in
-`gray_images`; the last row is not an image row but a list of facts about the hypothesis' band.
+Columns step through slip and speed error, ±4.8 %. The rows are those of `_LINES` and then `Row`'s
+last four. The very last is not an image row but a list of `Fact`s about the hypothesis.
 """
 
-from dataclasses import dataclass
+from enum import IntEnum, auto
 
 import numpy as np
 
-from spallwatch.signals.envelope import DIRECT, FLOOR_BLOCK, FULL_BAND, SQUARED
+from spallwatch.signals.envelope import (
+    DIRECT,
+    FIRST_LOW,
+    FLOOR_BLOCK,
+    FULL_BAND,
+    RESONANCE,
+    SQUARED,
+)
 from spallwatch.signals.orders import CELLS, NOISE, ORDERS, STEP, OrderSpectra, cell
 from spallwatch.views.hypotheses import ANY_LINE, COLUMNS, HYPOTHESES, OFFSETS, Hypotheses
 
-# (harmonic, sideband) in the hypothesis' own band, without the shaft's and the mains' lines.
-_OWN_ROWS = [
+# Each row's (harmonic, sideband).
+_LINES = [
+    # In the hypothesis' own band, without the shaft's and the mains' lines.
     *((harmonic, 0) for harmonic in range(1, 7)),
     *((harmonic, side) for harmonic in (1, 2, 3) for side in (-2, -1, 1, 2)),
     # A line here means that the hypothesis' lines are harmonics of something slower.
     *((fraction, 0) for fraction in (1 / 2, 3 / 2, 1 / 3)),
+    # With every line left in: three harmonics and the sidebands' own rate in its band, two
+    # harmonics in the squared envelope, and one in the signal's own spectrum.
+    *((1, 0), (2, 0), (3, 0), (0, 1), (1, 0), (2, 0), (1, 0)),
 ]
-# Then with every line left in: its own band, the squared envelope and the signal's own spectrum.
-_LINE_ROWS = [*_OWN_ROWS, (1, 0), (2, 0), (3, 0), (0, 1), (1, 0), (2, 0), (1, 0)]
-_HARMONIC, _SIDEBAND = np.array(_LINE_ROWS).T
-_MASKED = len(_OWN_ROWS)
-LINE_ROWS = len(_LINE_ROWS)
-HUMP_ROW, DEPTH_ROW, SLIP_ROW, FACTS_ROW = range(LINE_ROWS, LINE_ROWS + 4)
-SHAPE = (HYPOTHESES, FACTS_ROW + 1, COLUMNS)
 
-_SCALE = np.float32(1 / 3)
+
+class Row(IntEnum):
+    HARMONICS = 0
+    SIDEBANDS = 6
+    FRACTIONS = 18
+    UNMASKED = 21
+    SQUARED = 25
+    HUMP = 28
+    DEPTH = 29
+    SLIP = 30
+    FACTS = 31
+
+
+class Fact(IntEnum):
+    """A depth of 0 is a modulation of 0.08, and 1 is one of 0.6."""
+
+    PRESENT = 0
+    LOCK_CERTAINTY = auto()
+    LOCK_EVIDENCE = auto()
+    SPEED_ERROR = auto()
+    TURNS = auto()
+    IMPULSIVENESS = auto()
+    DEPTHS = 6  # of three harmonics
+    FULL_BAND_DEPTHS = 9
+    HUMPS = 12  # under two harmonics
+    HEIGHT = 14
+    HEIGHT_OVER_STRONGEST = auto()
+    FLOOR = auto()
+    BAND_IMPULSIVENESS = auto()
+    SHAFT_LINES = auto()
+    ORDER = auto()
+    IS_STRONGEST = auto()
+    STRONGEST_IS_HARMONIC = auto()
+    STRONGEST_IS_SIDEBAND = auto()
+    ON_SHAFT_HARMONIC = auto()
+    # An induction motor hums at its pole count, a little above an even order.
+    ON_MOTOR_HUM = auto()
+    LOW_BAND = auto()
+    RESONANCE_BAND = auto()
+    UNMASKED_DEPTH = auto()
+    BEST_SLIP = auto()
+
+
+SCALE = np.float32(1 / 3)
+
+_HARMONIC, _SIDEBAND = np.array(_LINES).T
 _SHAFT_CELLS = cell(np.arange(1.0, 7.0))
 _EACH = np.arange(HYPOTHESES)
+_NEAR_WIDTHS = np.array([3 * STEP, 3 * STEP, 0.05, 2 * STEP, 0.02])[:, None]
 
 
 def gray_images(spectra: OrderSpectra, found: Hypotheses) -> np.ndarray:
-    """Float32 of `SHAPE`. Noise is near 0, and the strongest lines near 3."""
+    """Float32 (HYPOTHESES, 32, 32). Noise is near 0, and the strongest lines near 3."""
     centres = np.abs(found.orders[:, None] * _HARMONIC + found.sidebands[:, None] * _SIDEBAND)
     cells = (cell(centres)[:, :, None] + OFFSETS).clip(0, CELLS - 1)
-    rows = np.repeat(found.bands[:, None], LINE_ROWS, axis=1)
-    rows[:, -3:] = SQUARED, SQUARED, DIRECT
+    rows = np.repeat(found.bands[:, None], len(_LINES), axis=1)
+    rows[:, Row.SQUARED :] = SQUARED, SQUARED, DIRECT
     flat = cells + rows[:, :, None] * CELLS
 
-    images = np.zeros(SHAPE, np.float32)
-    images[:, :_MASKED] = found.unmasked.take(flat[:, :_MASKED])
-    images[:, _MASKED:LINE_ROWS] = spectra.lines.take(flat[:, _MASKED:])
-    bands = found.bands[:, None, None]
+    images = np.zeros((HYPOTHESES, Row.FACTS + 1, COLUMNS), np.float32)
+    images[:, : Row.UNMASKED] = found.masked.take(flat[:, : Row.UNMASKED])
+    images[:, Row.UNMASKED : Row.HUMP] = spectra.lines.take(flat[:, Row.UNMASKED :])
     bins = spectra.bins(ORDERS[cells[:, :3]])
-    depths = _log_depth(images[:, :3], spectra.floor[bands, bins])
-    images[:, :LINE_ROWS] -= NOISE
-    images[:, :LINE_ROWS] *= _SCALE
-    images[:, HUMP_ROW] = spectra.humps[SQUARED, bins[:, :2] // FLOOR_BLOCK].sum(axis=1)
-    images[:, DEPTH_ROW] = depths.max(axis=1)
-    images[:, SLIP_ROW] = OFFSETS / 16
+    depths = _depth(images[:, :3], spectra.floor[found.bands[:, None, None], bins])
+    images[:, : Row.HUMP] -= NOISE
+    images[:, : Row.HUMP] *= SCALE
+    images[:, Row.HUMP] = spectra.humps[SQUARED, bins[:, :2] // FLOOR_BLOCK].sum(axis=1)
+    images[:, Row.DEPTH] = depths.max(axis=1)
+    images[:, Row.SLIP] = OFFSETS / 16
 
-    facts = _facts(spectra, found, cells[_EACH, :3, found.columns], depths[_EACH, :, found.columns])
-    images[:, FACTS_ROW, : facts.shape[1]] = facts
+    best = (_EACH, slice(3), found.columns)
+    _fill_facts(images[:, Row.FACTS], spectra, found, cells[best], bins[best], depths[best])
     if not found.has_geometry:
         images[:ANY_LINE] = 0
     return images
 
 
-def _log_depth(lines: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """Modulation depth from a line's height, scaled so that 0.08 is 0 and 0.6 is 1."""
+def modulation_depth(depth: np.ndarray) -> np.ndarray:
+    """Undoes the scale that images keep depths in."""
+    return 0.08 * np.exp(2 * depth)
+
+
+def _depth(lines: np.ndarray, floor: np.ndarray) -> np.ndarray:
     return 0.25 * lines + 0.5 * np.log(floor * np.float32(1.2 / 0.08))
 
 
-def _facts(
-    spectra: OrderSpectra, found: Hypotheses, cells: np.ndarray, depths: np.ndarray
-) -> np.ndarray:
-    """(HYPOTHESES, 26 or fewer). `cells` and `depths` are those of three harmonics at best slip."""
-    bands, orders = found.bands, found.found_orders
-    bins = spectra.bins(ORDERS[cells])
-    full = _log_depth(found.unmasked[FULL_BAND, cells], spectra.floor[FULL_BAND, bins])
-    floor = np.log(spectra.floor[bands, bins[:, 0]])
-    shaft = spectra.lines[bands[:, None], _SHAFT_CELLS]
-    # Is the strongest family of lines a harmonic or a sideband of this hypothesis?
-    multiple = orders[ANY_LINE] / orders
-    harmonic = np.clip(np.rint(multiple), 1, 4)
-    side = (orders[ANY_LINE] - harmonic * orders) / found.sidebands
-    humps = spectra.humps[:, bins[:, :2] // FLOOR_BLOCK][bands, _EACH]
-    lock = spectra.lock
-    shared = [
-        1.0,
+def _fill_facts(
+    facts: np.ndarray,
+    spectra: OrderSpectra,
+    found: Hypotheses,
+    cells: np.ndarray,
+    bins: np.ndarray,
+    depths: np.ndarray,
+) -> None:
+    """`cells`, `bins` and `depths` (HYPOTHESES, 3) are of three harmonics at the best slip."""
+    bands, orders, lock = found.bands, found.found_orders, spectra.lock
+    impulsiveness = np.log(spectra.impulsiveness / 1.27 + 1e-3) * 2
+    floor = spectra.floor[bands, bins[:, 0]]
+    facts[:, : Fact.DEPTHS] = (
+        1,
         lock.certainty,
         min(lock.evidence, 12) / 12,
         (lock.ratio - 1) * 25,
         np.log(spectra.turns / 60),
-        np.log(spectra.impulsiveness[FULL_BAND] / 1.27 + 1e-3) * 2,
-    ]
-    return np.column_stack(
-        [
-            np.broadcast_to(shared, (HYPOTHESES, len(shared))),
-            depths,
-            full,
-            humps,
-            (found.scores - NOISE) * _SCALE,
-            (found.scores - found.scores[ANY_LINE]) * _SCALE,
-            (floor + 4.5) / 2,
-            np.log(spectra.impulsiveness[bands] / 1.27 + 1e-3) * 2,
-            (shaft.mean(axis=1) - NOISE) * _SCALE,
-            np.log(orders) / 2,
-            _near(np.log(multiple), 3 * STEP),
-            _near(np.log(multiple / harmonic), 3 * STEP),
-            _near(side - np.clip(np.rint(side), -3, 3), 0.05),
-            _near(orders / np.maximum(np.rint(orders), 1) - 1, 2 * STEP),
-            # An induction motor hums at its pole count, a little above an even order.
-            _near(orders / np.maximum(2 * np.rint(orders / 2), 2) - 1.02, 0.02),
-            bands >= 11,
-        ]
+        impulsiveness[FULL_BAND],
     )
-
-
-@dataclass(frozen=True)
-class BandFacts:
-    height: float  # mean of log(1 + power over the noise) at three harmonics
-    depth: float  # modulation depth of the strongest harmonic
-    first_depth: float
-    hump: float
-    impulsiveness: float  # 1 for noise
-
-
-def band_facts(image: np.ndarray) -> BandFacts:
-    """Reads one hypothesis' image (32, 32) back into plain measures."""
-    facts = image[FACTS_ROW]
-    depths = 0.08 * np.exp(2 * facts[6:9])
-    hump = image[HUMP_ROW, COLUMNS // 2]
-    return BandFacts(
-        facts[14] / _SCALE + NOISE, depths.max(), depths[0], hump, np.exp(facts[5] / 2)
+    facts[:, Fact.DEPTHS : Fact.FULL_BAND_DEPTHS] = depths
+    facts[:, Fact.FULL_BAND_DEPTHS : Fact.HUMPS] = _depth(
+        found.masked[FULL_BAND, cells], spectra.floor[FULL_BAND, bins]
     )
+    facts[:, Fact.HUMPS : Fact.HEIGHT] = spectra.humps[bands[:, None], bins[:, :2] // FLOOR_BLOCK]
 
-
-def _near(distance: np.ndarray, width: float) -> np.ndarray:
-    return 1 / (1 + (distance / width) ** 2)
+    multiple = orders[ANY_LINE] / orders
+    harmonic = np.rint(multiple).clip(1, 4)
+    side = (orders[ANY_LINE] - harmonic * orders) / found.sidebands
+    distances = (
+        np.log(multiple),
+        np.log(multiple / harmonic),
+        side - np.rint(side).clip(-3, 3),
+        orders / np.maximum(np.rint(orders), 1) - 1,
+        orders / np.maximum(2 * np.rint(orders / 2), 2) - 1.02,
+    )
+    facts.T[Fact.HEIGHT : Fact.BEST_SLIP + 1] = (
+        (found.scores - NOISE) * SCALE,
+        (found.scores - found.scores[ANY_LINE]) * SCALE,
+        (np.log(floor) + 4.5) / 2,
+        impulsiveness[bands],
+        (spectra.lines[bands[:, None], _SHAFT_CELLS].sum(axis=1) / 6 - NOISE) * SCALE,
+        np.log(orders) / 2,
+        *(1 / (1 + (np.array(distances) / _NEAR_WIDTHS) ** 2)),
+        bands >= FIRST_LOW,
+        bands == RESONANCE,
+        _depth(spectra.lines[bands, cells[:, 0]], floor),
+        OFFSETS[found.columns] / 16,
+    )

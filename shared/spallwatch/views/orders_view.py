@@ -81,7 +81,7 @@ class OrdersView:
         step_s = hop * sample_s or middle_s / 2
         return Reading(
             images=images,
-            features=case_features(images, found.columns),
+            features=case_features(images),
             signature=signature(spectrum, spectra),
             frames=frames,
             guides=order_tfr.guides(spectra, rates, row_order, floor),

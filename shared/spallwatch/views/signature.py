@@ -32,16 +32,20 @@ def signature(spectrum: Spectrum, spectra: OrderSpectra | None) -> np.ndarray:
 
 
 def similarity(query: np.ndarray, cases: np.ndarray) -> np.ndarray:
-    """From 0 to 1 for (LENGTH,) against (cases, LENGTH)."""
+    """From 0 to 1, with 0.5 for a fair match, of (LENGTH,) against (cases, LENGTH)."""
     bands = len(_BANDS_HZ)
     gap = query[:bands] - cases[:, :bands]
     shared = np.isfinite(gap)
     count = np.maximum(shared.sum(axis=1), 1)
     gap = np.where(shared, gap, 0)
     shape = np.sqrt(np.maximum((gap**2).sum(axis=1) / count - (gap.sum(axis=1) / count) ** 2, 0))
-    a, b = _blur(query[None, bands:]), _blur(cases[:, bands:])
-    lines = np.linalg.norm(a - b, axis=1) / (np.linalg.norm(a) + np.linalg.norm(b, axis=1) + 0.05)
-    return np.exp(-(shape**2) - 2 * lines**2)
+    ours, theirs = _blur(query[None, bands:]), _blur(cases[:, bands:])
+    sizes = np.linalg.norm(ours), np.linalg.norm(theirs, axis=1)
+    lines = np.linalg.norm(ours - theirs, axis=1) / (sizes[0] + sizes[1] + 0.25)
+    # Strong lines identify a case by themselves, and impacts that strong reshape the floor from
+    # one speed to the next. Without them, only the floor tells one machine from another.
+    tolerance = 0.33 + 1.2 * np.clip(np.minimum(*sizes) - 0.3, 0, 1)
+    return 0.5 ** ((shape / tolerance) ** 2 + (lines / 0.45) ** 2)
 
 
 def _blur(lines: np.ndarray) -> np.ndarray:
