@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from benchmarks.papers.time_frequency import mean_average_precision
 from spallwatch.evaluation.labels import label_key
 from spallwatch.evaluation.measures import Outcome, measure
 
@@ -76,3 +77,15 @@ def test_false_alarms_wrong_names_and_cells():
 )
 def test_spellings_of_one_label_share_a_key(one, other):
     assert label_key(one) == label_key(other) != label_key(other + "2")
+
+
+def test_mean_average_precision_on_a_case_worked_by_hand():
+    box, beside = [0, 0, 10, 10], [0, 4, 10, 14]  # they overlap by 3/7
+    found = [
+        (np.array([box, box]), np.array([1, 1]), np.array([0.9, 0.8])),
+        (np.array([box]), np.array([1]), np.array([0.7])),
+        (np.array([beside]), np.array([1]), np.array([0.6])),
+        (np.array([box]), np.array([2]), np.array([0.5])),
+    ]
+    truths = np.array([[*box, label] for label in (1, 1, 1, 2)])
+    assert mean_average_precision(found, truths) == pytest.approx(((1 + 2 / 3) / 3 + 1) / 2)
