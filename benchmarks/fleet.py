@@ -22,7 +22,7 @@ from spallwatch_services.cli.batch import run_batch
 
 MACHINES = 250
 # The monitor's rules were developed on lower seeds.
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 MOST_FALSE_ALARMS, LEAST_CAUGHT = 1, 0.95
 
 

@@ -194,3 +194,12 @@ def test_a_taught_name_alarms_from_the_first_day_although_the_other_detectors_di
     taught = {"verdicts": [{"neighbours": [{"label": "looseness", "taught": True}]}]}
     assert new_rig().feed(20, **doubted) == []
     assert new_rig().feed(3, **doubted, **taught)[0][3] == ["looseness"]
+
+
+def test_the_lines_of_a_briefly_overloaded_sensor_raise_nothing(rig):
+    rig.feed(10)
+    for _ in range(4):
+        rig.now_s += rig.hour_s
+        diagnosis = rig.diagnosis("outer", line_db=8, rise_db=20)
+        diagnosis.levels.kurtosis = 1.4
+        assert rig.observe(diagnosis) == []

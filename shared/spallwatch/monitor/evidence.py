@@ -24,6 +24,8 @@ HIGH_RISE_DB = 6.0
 SMEARED_RISE_DB = 10.0
 # Strong damage lifts the other faults' lines too, to this far under its own or less.
 _ECHO_DB = 8.0
+# A kurtosis of 2. Impacts raise it; an overloaded sensor lowers it, and makes lines of its own.
+_SQUARE_DB = 3.0
 _SURE = 0.9
 
 
@@ -49,7 +51,8 @@ def weigh(
         lines_db = {name: measures.get(name, measures[UNKNOWN]) for name in weights}
         line_db = max(lines_db.values())
         faults = (n for n, db in lines_db.items() if n != UNKNOWN and db > line_db - _ECHO_DB)
-        return Evidence(max(weights.values()), tuple(faults), line_db)
+        saturated = measures[KURTOSIS] < _SQUARE_DB and capture.over(KURTOSIS) < -1
+        return Evidence(FAINT if saturated else max(weights.values()), tuple(faults), line_db)
     least_db = HIGH_RISE_DB if names_of(diagnosis) else SMEARED_RISE_DB
     impacts = max(capture.over(KURTOSIS), capture.over(UNKNOWN)) > 1 and not capture.taught
     if capture.louder_by(0 if impacts else least_db):
