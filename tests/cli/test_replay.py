@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from spallwatch.bearings import ORDER_NAMES
 from spallwatch.catalogue import catalogue_orders
+from spallwatch.manifest import read_manifest
 from spallwatch.simulator import Damage, Machine, simulate
 from spallwatch_services.cli.main import main
 
@@ -106,3 +108,31 @@ def test_a_plant_file_supplies_what_the_manifest_lacks(archive, tmp_path):
     )
     status, (alarm,) = replay(manifest, "--plant", str(tmp_path / "plant.yaml"))
     assert (status, alarm["point"], alarm["faults"]) == (0, "de", ["outer"])
+
+
+@pytest.mark.parametrize(
+    ("manifest", "healthy", "damaged", "faults"),
+    [
+        ("labelled.csv", "Normal_900", "IR2_900", ["inner"]),
+        ("no_geometry.csv", "N_800", "O_800", []),
+        ("no_geometry.csv", "N_1400", "B_1400", []),
+    ],
+)
+def test_real_damage_mixed_into_a_real_healthy_bearing(
+    data, archive, manifest, healthy, damaged, faults
+):
+    entries, rng = read_manifest(data / manifest), np.random.default_rng(0)
+    before, after = (next(e for e in entries if name in e.file) for name in (healthy, damaged))
+
+    def half_of(entry):
+        samples = np.load(entry.path).astype(float)
+        first = rng.integers(len(samples) // 2)
+        return samples[first : first + len(samples) // 2] / samples.std()
+
+    gains = [0] * 12 + list(10 ** (np.linspace(-15, 15, 22) / 20))
+    life = [(n, "de", half_of(before) + gain * half_of(after)) for n, gain in enumerate(gains)]
+    stated = before.columns.keys() & {"sample_rate_hz", "rpm", *ORDER_NAMES}
+    _, events = replay(archive(life, bearing="", **{name: before.columns[name] for name in stated}))
+    (alarm,) = opened(events)
+    assert datetime.fromisoformat(alarm["time"]) > START + timedelta(hours=12)
+    assert (events[-1]["event"], events[-1]["faults"]) == ("escalated", faults)
