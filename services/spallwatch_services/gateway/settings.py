@@ -1,12 +1,11 @@
 """The gateway's settings, each read from SPALLWATCH_<NAME> unless it is given."""
 
 import ipaddress
-from typing import Any, Self
+from typing import Self
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, FilePath, SecretStr, model_validator
 
-from spallwatch.errors import InputError
+from spallwatch_services.runtime.environment import EnvironmentSettings
 
 MIN_TOKEN_LENGTH = 16
 _MAKE_A_TOKEN = "python -c 'import secrets; print(secrets.token_urlsafe())'"
@@ -27,11 +26,7 @@ def split_tokens(tokens: SecretStr) -> list[str]:
     return tokens.get_secret_value().replace(",", " ").split()
 
 
-class GatewaySettings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="SPALLWATCH_", env_ignore_empty=True, hide_input_in_errors=True
-    )
-
+class GatewaySettings(EnvironmentSettings):
     host: str = Field("127.0.0.1", min_length=1)
     # 0 takes a free port.
     http_port: int = Field(8080, ge=0, le=65535)
@@ -43,20 +38,6 @@ class GatewaySettings(BaseSettings):
     database_url: SecretStr = SecretStr("")
     retention_days: float = Field(90, gt=0, le=36_500)
     alarm_retention_days: float = Field(1825, gt=0, le=36_500)
-
-    @classmethod
-    def load(cls, **given: Any) -> Self:
-        """The settings, where None means not given. Raises `InputError`."""
-        try:
-            return cls(**{name: value for name, value in given.items() if value is not None})
-        except ValidationError as error:
-            problems = [
-                f"SPALLWATCH_{str(p['loc'][0]).upper()}: {p['msg']}"
-                if p["loc"]
-                else p["msg"].removeprefix("Value error, ")
-                for p in error.errors()
-            ]
-            raise InputError("; ".join(problems)) from None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
