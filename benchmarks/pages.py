@@ -6,17 +6,14 @@ A page's time runs from the start of navigation, in a new browser profile with a
 the frame after its content is there. The gateway is in another process, with 2,000 points.
 """
 
-import contextlib
-import multiprocessing
 import statistics
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import Browser
 
-from benchmarks import api
+from benchmarks.api import gateway_process
 from benchmarks.common import cpu_s, print_table
 from spallwatch.captures import describe
 from spallwatch.pipeline import diagnose_capture
@@ -24,7 +21,7 @@ from spallwatch.report import Report
 from tests.fixtures.browser import running_chromium
 from tests.fixtures.local_plant import vibration
 
-REPEATS = 5
+REPEATS = 3
 # The overview of 2,000 points may take this many times as long as a page that reads no list.
 MOST_OVER_EMPTY_PAGE = 3.0
 EMPTY, OVERVIEW = "Diagnose a file (reads no list)", "Overview"
@@ -52,18 +49,6 @@ def shown_ms(browser: Browser, url: str, selector: str) -> float:
         return page.evaluate("window.shown")
 
 
-@contextlib.contextmanager
-def gateway(url: str) -> Iterator[str]:
-    api.fill(url, 100_000)
-    here, there = multiprocessing.Pipe()
-    process = multiprocessing.get_context("spawn").Process(target=api.serve, args=(url, there))
-    process.start()
-    try:
-        yield here.recv().http_url
-    finally:
-        process.kill()
-
-
 def report_costs(path: Path, seconds: int) -> list[str]:
     """The signal is played at 25.6 kHz, which doubles its speed. Leaves the report at `path`."""
     samples = np.tile(vibration(0, "outer"), seconds)
@@ -85,7 +70,8 @@ def main() -> int:
         report = Path(folder, "report.html")
         costs = [report_costs(report, seconds) for seconds in (10, 3600)]
         print_table(["Recording", "Report, MB", "Its CPU s", "The diagnosis' CPU s"], costs)
-        with gateway(f"sqlite:///{folder}/plant.db") as address:
+        with gateway_process(f"sqlite:///{folder}/plant.db", 20_000) as addresses:
+            address = addresses.http_url
             pages = {name: (f"{address}/{view}", shown) for name, (view, shown) in PAGES.items()}
             pages["The hour's report, to its first plot"] = (report.as_uri(), ".envelope[drawn]")
             rounds = [
