@@ -98,7 +98,7 @@ def test_a_slow_shafts_own_tone_is_no_ski_slope(vibration):
 
 
 @pytest.mark.parametrize("gap_hz", [100, OUTER * 30, INNER * 30])
-@pytest.mark.parametrize("level", [0.3, 3])
+@pytest.mark.parametrize("level", [0.1, 0.5, 3, 30])
 def test_two_drive_tones_are_no_fault(vibration, gap_hz, level):
     tones = np.sin(2 * np.pi * 4000.2 * TIME) + np.sin(2 * np.pi * (4000.2 + gap_hz) * TIME)
     assert diagnose(vibration() + level * tones).state == "normal"

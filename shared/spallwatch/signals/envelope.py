@@ -63,7 +63,7 @@ def envelope_spectra(
     quarters = slice(FIRST_QUARTER, FIRST_LOW)
     whitened = [spectrum.whitened[low:high] for low, high in edges]
     # A narrow resonance carries a fault's impacts far above the noise, which whitening would undo.
-    floor = spectrum.floor[slice(*edges[RESONANCE])]
+    floor = spread(spectrum.structure, spectrum.block)[slice(*edges[RESONANCE])]
     whitened[RESONANCE] = whitened[RESONANCE] * (floor / floor.max())
     for rows in (quarters, slice(quarters.stop, BANDS)):
         envelopes = _envelopes(whitened[rows], bins)

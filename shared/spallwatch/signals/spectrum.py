@@ -19,8 +19,9 @@ class Spectrum:
     values: np.ndarray  # (bins,) complex; squared magnitudes sum to the variance
     magnitude: np.ndarray  # (bins,)
     whitened: np.ndarray  # (usable bins,) complex, with a flat floor and tones capped
-    floor: np.ndarray  # (usable bins,) what `whitened` was divided by
-    resonance: int  # the bin at which the floor stands highest over its surroundings
+    block: int  # bins
+    structure: np.ndarray  # (usable blocks,) the floor without strong tones' skirts
+    resonance: int  # the bin at which `structure` stands highest over its surroundings
     bin_hz: float
     filled: float  # the share of the transform's length that is signal, not padding
 
@@ -78,22 +79,34 @@ def spectrum_of(centred: np.ndarray, sample_rate_hz: float) -> Spectrum:
     whitened = values[: len(smooth)] * (
         1 / np.maximum(smooth, magnitude[: len(smooth)] * (1 / TONE_CAP))
     )
+    structure = _without_skirts(
+        floor[:usable], magnitude[: len(smooth)].reshape(-1, block).max(axis=1)
+    )
     return Spectrum(
         values=values,
         magnitude=magnitude,
         whitened=whitened,
-        floor=smooth,
-        resonance=_resonance(floor[:usable]) * block + block // 2,
+        block=block,
+        structure=structure,
+        resonance=_resonance(structure) * block + block // 2,
         bin_hz=sample_rate_hz / length,
         filled=count / length,
     )
+
+
+def _without_skirts(floor: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """A strong tone lifts its neighbours' floor, and two such would pass for a ringing resonance."""
+    clean = np.flatnonzero(np.convolve(peaks > 25 * floor, np.ones(7))[3:-3] == 0)
+    if not 0 < len(clean) < len(floor):
+        return floor
+    return np.interp(np.arange(len(floor)), clean, floor[clean]).astype(np.float32)
 
 
 def _resonance(floor: np.ndarray) -> int:
     """The block that stands highest over the mean of an eighth of the band to either side."""
     levels = np.log(floor)
     reach = len(levels) // 8 + 1
-    totals = np.cumsum(np.pad(levels, (reach + 1, reach), "edge"))
+    totals = np.cumsum(levels.take(np.arange(-reach - 1, len(levels) + reach), mode="clip"))
     rise = levels - (totals[2 * reach + 1 :] - totals[: len(levels)]) / (2 * reach + 1)
     rise[: len(levels) // 16] = rise[len(levels) * 7 // 8 + 1 :] = -np.inf
     return int(rise.argmax())
