@@ -42,8 +42,8 @@ class Study:
             return np.array_split(samples, 2)[second]
         return None
 
-    def recordings(self, names: Iterable[str], load: int = 0) -> list[Labelled]:
-        halves = {name: self.half(name, load, second=False) for name in names}
+    def recordings(self, names: Iterable[str]) -> list[Labelled]:
+        halves = {name: self.half(name, 0, second=False) for name in names}
         return [
             Labelled(name, name, describe(samples=len(half), sample_rate_hz=RATE_HZ), half)
             for name, half in halves.items()

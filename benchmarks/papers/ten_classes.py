@@ -31,7 +31,8 @@ from spallwatch.views import signature
 
 SIZES = ("007", "014", "021")
 TEN = ["normal", *(k.format(s) for k in ("inner{}", "outer{}at6", "ball{}") for s in SIZES)]
-LOADS = (0, 2)  # in hp: those at which the healthy bearing was recorded
+# Training is at 0 hp, the only load with enough of the healthy bearing.
+OTHER_LOADS = (1, 2, 3)
 SNRS_DB = (0, -4)
 _LITERAL_EVERY = 20
 _CONDITIONS = {"same": "Same load", "others": "Other loads"} | {
@@ -43,15 +44,15 @@ def _noisy(windows: Windows, snr_db: float, rng: np.random.Generator) -> Windows
     return [(label, add_noise(samples, snr_db, rng)) for label, samples in windows]
 
 
-def _tests(study: Study, load: int, seed: int) -> dict[str, Windows]:
-    same, rng = study.windows(TEN, 34, load), np.random.default_rng(seed)
-    others = [w for other in range(4) if other != load for w in study.windows(TEN, 17, other)]
+def _tests(study: Study, seed: int) -> dict[str, Windows]:
+    same, rng = study.windows(TEN, 34), np.random.default_rng(seed)
+    others = [w for load in OTHER_LOADS for w in study.windows(TEN, 17, load)]
     return {"same": same, "others": others} | {f"{db}dB": _noisy(same, db, rng) for db in SNRS_DB}
 
 
-def _eknn(study: Study, model: Model, load: int) -> Figures:
+def _eknn(study: Study, model: Model) -> Figures:
     """Closed-set, as in the paper, with its 2,000 cases and 2,000 queries."""
-    windows = study.windows(TEN, 200, load)
+    windows = study.windows(TEN, 200)
     queries = examples_of(windows)
     truth = np.array([model.card.box_labels.index(label) for label, _ in windows])
     fast = detect_examples("cases", model, queries).logits.argmax(axis=1)
@@ -67,11 +68,11 @@ def _eknn(study: Study, model: Model, load: int) -> Figures:
     return {"eknn": np.mean(fast == truth), "knn": np.mean(knn == truth), "agree": agree}
 
 
-def _run_product(study: Study, load: int, seed: int) -> Figures:
+def _run_product(study: Study, seed: int) -> Figures:
     started = time.process_time()
-    with trained(study.recordings(TEN, load), seed) as model:
-        figures = {"training_s": time.process_time() - started} | _eknn(study, model, load)
-        for condition, windows in _tests(study, load, seed).items():
+    with trained(study.recordings(TEN), seed) as model:
+        figures = {"training_s": time.process_time() - started} | _eknn(study, model)
+        for condition, windows in _tests(study, seed).items():
             measures = scored(model, windows)
             figures |= {f"{condition}/{judge}": m.accuracy for judge, m in measures.items()}
             figures[f"{condition}/wrong"] = measures["fusion"].wrong_names
@@ -92,10 +93,10 @@ def _minirocket(training: Windows, tests: dict[str, Windows], seed: int) -> Figu
     }
 
 
-def _run_minirocket(study: Study, load: int, seed: int) -> Figures:
+def _run_minirocket(study: Study, seed: int) -> Figures:
     """Trained on the same halves: as they are, and again with noise at the levels of the test."""
-    training, rng = study.windows(TEN, 60, load, second=False), np.random.default_rng([seed, 1])
-    tests = _tests(study, load, seed)
+    training, rng = study.windows(TEN, 60, second=False), np.random.default_rng([seed, 1])
+    tests = _tests(study, seed)
     noisy = [w for i, db in enumerate(SNRS_DB) for w in _noisy(training[i::2], db, rng)]
     in_noise = {name: tests[name] for name in tests if name.endswith("dB")}
     forewarned = _minirocket(noisy, in_noise, seed)
@@ -103,37 +104,27 @@ def _run_minirocket(study: Study, load: int, seed: int) -> Figures:
 
 
 def main(study: Study) -> dict[str, bool]:
-    ours = {n: study.repeat(f"ten-{n}", partial(_run_product, study, n)) for n in LOADS}
-    theirs = {n: study.repeat(f"rocket-{n}", partial(_run_minirocket, study, n)) for n in LOADS}
-    columns = {"EKNN": "eknn", "Plain KNN": "knn", "Fast and literal solver agree": "agree"}
+    ours = study.repeat("ten", partial(_run_product, study))
+    theirs = study.repeat("rocket", partial(_run_minirocket, study))
+    shares = [spread(ours, key, digits=2) for key in ("eknn", "knn", "agree")]
     print_table(
-        ["Ten classes", *columns, "Training, CPU s"],
-        (
-            [
-                f"{load} hp",
-                *(spread(runs, key, digits=2) for key in columns.values()),
-                spread(runs, "training_s", 1),
-            ]
-            for load, runs in ours.items()
-        ),
+        ["EKNN", "Plain KNN", "Fast and literal solver agree", "Training, CPU s"],
+        [[*shares, spread(ours, "training_s", 1)]],
     )
-    runs = [run for each in ours.values() for run in each]
     targets = {
-        "EKNN is 99.9 % right": mean(runs, "eknn") >= 0.999,
-        "the solvers agree on 99.9 %": mean(runs, "agree") >= 0.999,
-        "training takes under 5 minutes": mean(runs, "training_s") < 300,
+        "EKNN is 99.9 % right": mean(ours, "eknn") >= 0.999,
+        "the solvers agree on 99.9 %": mean(ours, "agree") >= 0.999,
+        "training takes under 5 minutes": mean(ours, "training_s") < 300,
     }
     rows = []
-    for load in LOADS:
-        for key, title in _CONDITIONS.items():
-            rivals = [name for name in (key, f"{key}/noisy") if name in theirs[load][0]]
-            own = [spread(ours[load], f"{key}/{name}") for name in ("fusion", "wrong")]
-            rocket = [*(spread(theirs[load], name) for name in rivals), ""]
-            rows.append([f"{load} hp", title, *own, *rocket[:2]])
-            if key != "same":
-                best = max(mean(theirs[load], name) for name in rivals)
-                ahead = mean(ours[load], f"{key}/fusion") >= best
-                targets[f"from {load} hp, {title.lower()}: fusion matches MiniRocket"] = ahead
+    for key, title in _CONDITIONS.items():
+        rivals = [name for name in (key, f"{key}/noisy") if name in theirs[0]]
+        own = [spread(ours, f"{key}/{name}") for name in ("fusion", "wrong")]
+        rocket = [*(spread(theirs, name) for name in rivals), ""]
+        rows.append([title, *own, *rocket[:2]])
+        if key != "same":
+            ahead = mean(ours, f"{key}/fusion") >= max(mean(theirs, name) for name in rivals)
+            targets[f"{title}: fusion is as accurate as MiniRocket"] = ahead
     header = ["Fusion", "Its wrong names", "MiniRocket", "MiniRocket trained in noise"]
-    print_table(["Trained at", "Tested on", *header], rows)
+    print_table(["Tested on", *header], rows)
     return targets
