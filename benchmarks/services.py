@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from benchmarks.common import print_table
 from spallwatch.plant.loading import parse_plant
 from spallwatch.v1.diagnosis_pb2 import Diagnosis
 from spallwatch.v1.transport_pb2 import Capture
+from spallwatch_services.acquisition.streams import IDLE_S
 from spallwatch_services.gateway.settings import GatewaySettings
 from spallwatch_services.local.runner import running
 from spallwatch_services.local.stages import Stages
@@ -28,6 +30,12 @@ RATE_HZ, WINDOW_S = 25_600, 2
 POINTS_A_MACHINE = 4
 SENDS_A_SECOND = 20
 WARM_UP_S = 10
+_COUNTED = {
+    "acquisition": ("produced", "Window"),
+    "transform": ("consumed", "Window"),
+    "fusion": ("consumed", "Indicators"),
+    "gateway": ("consumed", "Diagnosis"),
+}
 
 
 def chunks(sensors: int, start_s: int) -> Iterator[Capture]:
@@ -94,11 +102,18 @@ def whole_plant_ms(sensors: int) -> float:
     return 1000 * (steady[-1] - steady[0]) / len(steady)
 
 
-def _cpu_s(rig: Rig) -> dict[str, float]:
-    processes = {one.service: psutil.Process(one.process.pid) for one in rig.cluster.replicas}
+def _work(rig: Rig) -> dict[str, np.ndarray]:
+    """Each process's CPU seconds and the windows that it has handled."""
+    done = {}
+    for one in rig.cluster.replicas:
+        metric, kind = _COUNTED.get(one.service, ("consumed", "Representation"))
+        done[one.service] = (one.process, one.metric(f"spallwatch_{metric}_total", type=kind))
     if broker := getattr(rig.broker, "process", None):
-        processes["broker"] = psutil.Process(broker.pid)
-    return {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
+        done["broker"] = (broker, done["acquisition"][1])
+    return {
+        name: np.array([sum(psutil.Process(process.pid).cpu_times()[:2]), windows])
+        for name, (process, windows) in done.items()
+    }
 
 
 def _stored(rig: Rig) -> np.ndarray:
@@ -114,13 +129,13 @@ def under_load(rig: Rig, sensors: int, seconds: int) -> tuple[dict[str, float], 
     with open_bus("benchmark", rig.cluster.settings) as bus:
         for send, due in enumerate(paced(sensors, WARM_UP_S + seconds)):
             if send == WARM_UP_S * SENDS_A_SECOND:
-                cpu_s, stored, since = _cpu_s(rig), _stored(rig), time.monotonic()
+                work, stored, since = _work(rig), _stored(rig), time.monotonic()
             bus.send(map(capture_message, islice(source, due)))
     stored, offered = _stored(rig) - stored, (time.monotonic() - since) * sensors / WINDOW_S
-    cpu_ms = {name: 1000 * (now - cpu_s[name]) / stored[-1] for name, now in _cpu_s(rig).items()}
+    cpu_ms = {name: 1000 * np.divide(*now - work[name]) for name, now in _work(rig).items()}
     p99_s = [*LATENCY_BUCKETS_S, np.inf][int(np.searchsorted(stored, 0.99 * stored[-1]))]
     # The streams' last chunks are passed on once they have been silent for a while.
-    time.sleep(13)
+    time.sleep(IDLE_S + 3)
     rig.canaries()
     return cpu_ms, stored[-1] / offered, p99_s
 
@@ -133,8 +148,6 @@ def main(sensors: int = 200, seconds: int = 30) -> int:
         "`spallwatch run`": [whole_plant_ms(count) for count in runs],
         "its stages alone, storing nothing": [stages_ms(count) for count in runs],
     }
-    print(f"| CPU a window, ms | {' | '.join(f'{count} sensors' for count in runs)} |")
-    print("|---|--:|--:|")
     together = [sum(cpu.values()) - cpu.get("broker", 0) for cpu, _, _ in runs.values()]
     rows = {name: [f"{cpu[name]:.2f}" for cpu, _, _ in runs.values()] for name in runs[sensors][0]}
     rows["seven services"] = [f"{ms:.2f}" for ms in together]
@@ -143,8 +156,8 @@ def main(sensors: int = 200, seconds: int = 30) -> int:
         rows[name] = [f"{alone:.2f} (services {ms / alone:.1f} ×)" for alone, ms in pairs]
     rows["share of the load stored in time"] = [f"{share:.0%}" for _, share, _ in runs.values()]
     rows["p99 from broker to database"] = [f"under {p99:g} s" for _, _, p99 in runs.values()]
-    for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
+    header = ["CPU a window, ms", *(f"{count} sensors" for count in runs)]
+    print_table(header, ([name, *cells] for name, cells in rows.items()))
     return int(runs[sensors][1] < 0.97 or runs[sensors // 2][2] > 0.5)
 
 
