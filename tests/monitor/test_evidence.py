@@ -50,6 +50,24 @@ def test_clear_damage_alarms_during_learning_and_is_never_learnt(rig):
     assert rig.feed(3, "inner", line_db=CLEAR, rise_db=7)[0][0] == "escalated"
 
 
+def test_damage_that_every_detector_is_sure_of_alarms_from_the_first_day(new_rig):
+    sure, unsure = new_rig(), new_rig()
+    assert sure.feed(5, "ball", line_db=10) == [("opened", "bearing", "de", ["ball"], "advisory")]
+    assert unsure.feed(20, "ball", line_db=10, confidence=0.7) == []
+
+
+def test_a_loud_minute_on_a_continuous_sensor_raises_nothing_but_a_loud_ten_do(rig):
+    def stream(captures, rise_db):
+        events = []
+        for _ in range(captures):
+            rig.now_s += 2
+            events += rig.observe(rig.diagnosis(rise_db=rise_db))
+        return [event[0] for event in events]
+
+    assert stream(40, 0) + stream(30, 14) + stream(30, 0) == []
+    assert stream(300, 14) == ["opened"]
+
+
 def test_damage_cannot_creep_into_the_baseline(rig):
     rig.feed(10)
     for step in range(600):

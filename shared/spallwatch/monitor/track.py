@@ -12,7 +12,7 @@ from spallwatch.monitor.baseline import (
     learn,
     measures_db,
 )
-from spallwatch.monitor.evidence import names_of, weigh
+from spallwatch.monitor.evidence import FAINT, names_of, weigh
 from spallwatch.monitor.finding import find_damage
 from spallwatch.monitor.names import seconds
 from spallwatch.monitor.recent import remember
@@ -33,6 +33,8 @@ Track = MonitorState.Track
 _ORDINARY_RISE_DB = 3.0
 # A level that jumps this far at once and stays, in a signal that looks healthy, is no damage.
 _NEW_SCALE_DB = 18.0
+# On a continuous sensor, a few loud seconds are many captures but one event.
+_FAINT_EVERY_S = 55.0
 _LEARNT = ("baselines", "onsets", "readings", "finding", "dismissed")
 
 
@@ -87,9 +89,14 @@ def _read(track: Track, diagnosis: Diagnosis, learning: bool) -> bool:
     if reference and reference.is_idle(measures) and not names_of(diagnosis):
         return is_latest and _show_idle(track)
     evidence = weigh(diagnosis, measures, reference)
+    time_s = seconds(facts.time)
+    if evidence.weight == FAINT and any(
+        abs(one.time_s - time_s) < _FAINT_EVERY_S for one in track.readings
+    ):
+        return False
     against = reference or find_reference(track.onsets, facts, least=1)
     reading = MonitorState.Reading(
-        time_s=seconds(facts.time),
+        time_s=time_s,
         capture_id=facts.capture_id,
         weight=evidence.weight,
         faults=evidence.faults,
