@@ -123,6 +123,13 @@ def test_a_missing_value_keeps_its_place(read, cell, at):
     assert list(np.flatnonzero(np.isnan(samples))) == [at]
 
 
+@pytest.mark.parametrize("form", ["{x}", "{t},{x}"])
+def test_a_dropout_at_the_end_is_not_cut_off(read, form):
+    lost = [form.format(t=t, x="nan") for t in TIMES[900:]]
+    samples = read(rows(form, 900) + "\n".join(lost), sample_rate_hz=8000).samples[:]
+    assert list(np.flatnonzero(np.isnan(samples))) == list(range(900, 1000))
+
+
 def test_each_signal_takes_its_own_times_and_length(tmp_path):
     short = rows("{t},{x},", 500).splitlines() + [",,"] * 500
     long = rows("{ms},{x}").splitlines()

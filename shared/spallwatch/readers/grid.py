@@ -18,6 +18,7 @@ from spallwatch.readers.columns import is_unit, name_and_unit, with_roles
 from spallwatch.readers.notation import Notation, read_number
 from spallwatch.readers.recording import MAX_CHANNELS, Channel, Lazy
 from spallwatch.readers.stated import header_pairs
+from spallwatch.readers.timing import rises
 
 HEAD_ROWS = 400
 _MAX_FOOTER_ROWS = 10
@@ -131,20 +132,28 @@ class Layout:
         channels = []
         for index, (name, unit) in enumerate(self._headings()):
             column, kind = values[:, index], self.kinds[index]
+            own = tuple(notes)
             if np.isnan(column[-1:]).all():
-                # A column may end before the others do.
                 present = np.flatnonzero(~np.isnan(column))
-                shorter = len(present) == 0 or len(column) - present[-1] > 2
-                column = column[: present[-1] + 1 if len(present) else 0] if shorter else column
+                end = present[-1] + 1 if len(present) else 0
+                if not end or (len(column) - end > 1 and self._is_ragged(path, values)):
+                    column, own = column[:end], (*own, "its column ends before the others do")
             if kind == "clock":
                 times = Lazy.of(path, np.unwrap(column, period=_DAY_S))
                 channels.append(Channel(name, times, unit="s", role="time"))
             elif len(column):
-                channels.append(Channel(name, Lazy.of(path, column), unit=unit, notes=tuple(notes)))
+                channels.append(Channel(name, Lazy.of(path, column), unit=unit, notes=own))
             elif kind == "text" or name or "number" in self.kinds[index:]:
                 empty = Lazy.of(path, column)
                 channels.append(Channel(name, empty, role="other", problem="it holds no numbers"))
         return with_roles(channels, pairs, self.notation)
+
+    def _is_ragged(self, path: Path, values: np.ndarray) -> bool:
+        """Whether a signal reaches the last row. If only time does, the sensor has dropped out."""
+        numbers = (n for n, kind in enumerate(self.kinds) if kind == "number")
+        return any(
+            not np.isnan(values[-1, n]) and not rises(Lazy.of(path, values[:, n])) for n in numbers
+        )
 
     def _headings(self) -> list[tuple[str, str]]:
         width = len(self.kinds)
