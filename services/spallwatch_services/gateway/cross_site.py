@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spallwatch_services.gateway.errors import ApiError
 from spallwatch_services.gateway.json_api import error_response
-from spallwatch_services.gateway.settings import is_loopback
+from spallwatch_services.runtime.network import is_loopback
 
 _DEFAULT_HEADERS = {
     "Cache-Control": "no-store",

@@ -16,11 +16,12 @@ from spallwatch_services.gateway.api.context import Backend, Send
 from spallwatch_services.gateway.api.methods import Watchers
 from spallwatch_services.gateway.grpc_server import SERVICES, serving_grpc
 from spallwatch_services.gateway.http_server import serving_http
-from spallwatch_services.gateway.settings import GatewaySettings, authority, is_loopback
+from spallwatch_services.gateway.settings import GatewaySettings, authority
 from spallwatch_services.gateway.store import events, retention
 from spallwatch_services.gateway.store.cases import SyncedCases
 from spallwatch_services.gateway.store.database import Database
 from spallwatch_services.gateway.store.tables import now_us
+from spallwatch_services.runtime.network import is_loopback
 
 _CHECK_EVERY_S = 2.0
 _EXPIRE_EVERY_S = 60.0
@@ -38,7 +39,7 @@ def serving(
     settings: GatewaySettings, database: Database, send: Send, plant: Plant | None, model: str = ""
 ) -> Iterator[Addresses]:
     """Leaving the block lets calls finish, and tells watchers to come back."""
-    backend = Backend(database, send, plant, model, Access(settings), SyncedCases())
+    backend = Backend(database, send, plant, model, Access(settings), SyncedCases(plant, model))
     watchers, checks = Watchers(), health.HealthServicer()
     if not (settings.tls_cert or is_loopback(settings.host)):
         _log.warning("tokens will cross the network unencrypted: set SPALLWATCH_TLS_CERT and _KEY")

@@ -1,21 +1,14 @@
 """The gateway's settings, each read from SPALLWATCH_<NAME> unless it is given."""
 
-import ipaddress
 from typing import Self
 
 from pydantic import Field, FilePath, SecretStr, model_validator
 
 from spallwatch_services.runtime.environment import EnvironmentSettings
+from spallwatch_services.runtime.network import is_loopback
 
 MIN_TOKEN_LENGTH = 16
 _MAKE_A_TOKEN = "python -c 'import secrets; print(secrets.token_urlsafe())'"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def authority(host: str, port: int) -> str:

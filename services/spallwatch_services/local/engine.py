@@ -38,7 +38,7 @@ class Engine:
         self._plant, self._database, self._listener = plant, database, listener
         self._inbox = Inbox(database)
         self._commands: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self._taught = cases.SyncedCases()
+        self._taught = cases.SyncedCases(plant)
         self._wake = threading.Event()
         self._stopping = False
         self._tick_at_s = 0.0

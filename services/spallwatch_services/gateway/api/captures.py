@@ -1,6 +1,5 @@
 """Captures coming in, and what became of them: diagnoses, trends, evidence, rejections, gaps."""
 
-import numpy as np
 import sqlalchemy as sa
 from grpc import StatusCode
 
@@ -16,6 +15,7 @@ from spallwatch_services.gateway.api.listing import conditions, fetched, listed,
 from spallwatch_services.gateway.errors import ApiError
 from spallwatch_services.gateway.store import tables
 from spallwatch_services.runtime import intake
+from spallwatch_services.runtime.points import check_fit
 
 
 def publish(call: Call, capture: Capture) -> api.PublishResponse:
@@ -24,9 +24,7 @@ def publish(call: Call, capture: Capture) -> api.PublishResponse:
     capture.source = capture.source or "api"
     try:
         message = intake.capture_message(capture)
-        # Acquisition will check these facts too, but by then the sender can no longer be told.
-        running = capture.running if capture.HasField("running") else None
-        call.backend.point(facts.machine, facts.point).admit(facts, np.zeros(1), running)
+        check_fit(capture, call.backend.point(facts.machine, facts.point))
     except InputError as error:
         refusal = intake.rejection(capture, str(error), unmapped=isinstance(error, UnmappedError))
         call.backend.send([intake.rejection_message(refusal)])

@@ -13,6 +13,7 @@ from spallwatch_services.gateway.access import Access
 from spallwatch_services.gateway.errors import ApiError
 from spallwatch_services.gateway.store.cases import SyncedCases
 from spallwatch_services.gateway.store.database import Database
+from spallwatch_services.runtime.points import find_point
 from spallwatch_services.runtime.stage import Message
 
 T = TypeVar("T")
@@ -34,14 +35,14 @@ class Backend:
     send: Send
     # None takes every machine as it comes.
     plant: Plant | None
-    # For points that name no model; "" is the starter.
+    # For captures that no plant file describes; "" is the starter.
     model: str
     access: Access
     taught: SyncedCases
 
     def point(self, machine: str, point: str) -> Point:
         """Raises `UnmappedError`."""
-        return self.plant.point(machine, point) if self.plant else Point(machine, point)
+        return find_point(self.plant, machine, point, self.model)
 
 
 @dataclass(frozen=True)

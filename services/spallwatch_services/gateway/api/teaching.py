@@ -19,6 +19,7 @@ from spallwatch_services.gateway.api.listing import listed
 from spallwatch_services.gateway.errors import ApiError
 from spallwatch_services.gateway.store import cases, tables
 from spallwatch_services.runtime.intake import MAX_CAPTURE_BYTES, MAX_NAME_LENGTH
+from spallwatch_services.runtime.points import use_present_model
 from spallwatch_services.runtime.stage import Message
 from spallwatch_services.runtime.topics import TAUGHT_CASES
 
@@ -100,6 +101,7 @@ def _case(call: Call, request: api.TeachCaseRequest) -> TaughtCase:
         taught_by=request.user or ANONYMOUS,
     )
     case.taught_at.GetCurrentTime()
+    use_present_model(case, call.backend.plant, call.backend.model)
     return case
 
 
@@ -121,7 +123,5 @@ def _admitted(call: Call, recording: api.Recording) -> tuple[CaptureFacts, np.nd
     facts.unit = recording.unit
     facts.time.GetCurrentTime()
     place = recording.machine, recording.point
-    point = call.backend.point(*place) if any(place) else Point(*place)
-    facts, samples = point.admit(facts, samples, running=True)
-    facts.model = facts.model or call.backend.model
-    return facts, samples
+    point = call.backend.point(*place) if any(place) else Point(*place, model=call.backend.model)
+    return point.admit(facts, samples, running=True)

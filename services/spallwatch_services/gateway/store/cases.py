@@ -6,10 +6,11 @@ import threading
 import sqlalchemy as sa
 
 from spallwatch.detectors import CaseBook
-from spallwatch.errors import InputError
+from spallwatch.plant.assets import Plant
 from spallwatch.v1.diagnosis_pb2 import TaughtCase
 from spallwatch_services.gateway.store.database import check_storable, upsert
 from spallwatch_services.gateway.store.tables import cases
+from spallwatch_services.runtime.points import use_present_model
 
 _log = logging.getLogger(__name__)
 
@@ -39,7 +40,8 @@ def get(connection: sa.Connection, case_id: str, *, samples: bool = False) -> Ta
 class SyncedCases:
     """A case book that follows the table. Hold `lock` around `sync` and all use of `book`."""
 
-    def __init__(self) -> None:
+    def __init__(self, plant: Plant | None, model: str = "") -> None:
+        self._plant, self._model = plant, model
         self.book = CaseBook()
         self.lock = threading.Lock()
         self._taught_at: dict[str, int] = {}
@@ -52,8 +54,10 @@ class SyncedCases:
             self.book.forget(case_id)
         for case_id, _ in stored.items() - self._taught_at.items():
             if case := get(connection, case_id, samples=True):
+                use_present_model(case, self._plant, self._model)
                 try:
                     self.book.teach(case)
-                except InputError as error:
+                except Exception as error:
+                    # It is read again at every start, so it must never stop the plant.
                     _log.warning("the taught case %s is left out: %s", case_id, error)
         self._taught_at = stored
