@@ -302,6 +302,14 @@ def test_rejected_files_are_kept_with_their_reason(sink, point):
     assert not sink.captures
 
 
+def test_a_file_that_its_point_cannot_take_is_not_filed_as_done(sink, point):
+    np.savetxt(point / "volts_8kHz.csv", WAVE, header="x (mV)", comments="")
+    with sink.watching({"unit": "g"}):
+        until(lambda: not (point / "volts_8kHz.csv").exists())
+    assert (sink.folder / "drop/_rejected/pump/de/volts_8kHz.csv").exists()
+    assert "sensitivity" in sink.rejections[0].reason and not sink.captures
+
+
 def test_a_long_file_in_counts_arrives_whole_and_scaled(sink, point, monkeypatch):
     monkeypatch.setattr(dropped, "_SAMPLES_A_CAPTURE", 1500)
     counts = (WAVE * 8000).astype(np.int16)

@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spallwatch.errors import InputError
-from spallwatch.plant.assets import Plant, Point, UnmappedError
+from spallwatch.plant.assets import Plant, UnmappedError
 from spallwatch.readers.recording import FileError
 from spallwatch.v1.transport_pb2 import Capture
 from spallwatch_services.acquisition.sources.dropped import read_dropped, time_in_name
 from spallwatch_services.acquisition.sources.settings import FolderSettings
 from spallwatch_services.runtime.intake import Publish, Reject, check_capture, rejection
+from spallwatch_services.runtime.points import check_fit, find_point
 
 _log = logging.getLogger(__name__)
 
@@ -125,13 +126,14 @@ class FolderSource:
             raise InputError("a file must lie in the folder <machine>/<point>/")
         if path.is_symlink():
             raise InputError("it is a link, and links are not followed: drop the file itself")
-        known = self._plant.point(machine, point) if self._plant else Point(machine, point)
+        known = find_point(self._plant, machine, point)
         for capture in read_dropped(path, known, self._settings):
             facts = capture.facts
             if (facts.machine or machine, facts.point or point) != (machine, point):
                 raise InputError("it names another machine or point than its folder does")
             capture.MergeFrom(label)
             check_capture(capture)
+            check_fit(capture, known)
             yield capture
 
     def _move(self, path: Path, target: Path, reason: str = "") -> None:

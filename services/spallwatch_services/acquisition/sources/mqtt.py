@@ -13,6 +13,7 @@ from spallwatch.v1.transport_pb2 import Capture
 from spallwatch_services.acquisition.sources.payloads import read_payload
 from spallwatch_services.acquisition.sources.settings import MqttSettings
 from spallwatch_services.runtime.intake import Publish, Reject, check_capture, rejection
+from spallwatch_services.runtime.network import client_tls
 
 _log = logging.getLogger(__name__)
 
@@ -28,7 +29,8 @@ class MqttSource:
 
     def __init__(self, settings: MqttSettings, publish: Publish, reject: Reject) -> None:
         self._settings, self._publish, self._reject = settings, publish, reject
-        self._tls = settings.ssl_context() if settings.tls else None
+        files = settings.ca_file, settings.cert_file, settings.key_file
+        self._tls = client_tls("MQTT", *files) if settings.tls else None
         self._address = f"{settings.host}:{settings.port}"
         self._pause_s = _FIRST_PAUSE_S
 

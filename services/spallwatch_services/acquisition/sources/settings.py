@@ -1,7 +1,6 @@
 """The plant file's `sources` section. The environment overrides it, and holds the password."""
 
 import os
-import ssl
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -12,8 +11,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from spallwatch.captures import MAX_SAMPLE_RATE_HZ
 from spallwatch.errors import InputError
 from spallwatch.plant.assets import Plant
+from spallwatch_services.runtime.network import is_loopback
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PLAIN_PORT, _TLS_PORT = 1883, 8883
 # Whole levels of + and a last level of #, and no wildcard inside a level.
 _TOPIC_FILTER = r"^(([^+#/\x00]*|\+)/)*([^+#/\x00]+|\+|#)$"
@@ -50,22 +49,12 @@ class MqttSettings(_Section):
             raise ValueError("key_file needs cert_file")
         certified = bool(self.ca_file or self.cert_file)
         if self.tls is None:
-            exposed = bool(self.password) and self.host not in _LOOPBACK
+            exposed = bool(self.password) and not is_loopback(self.host)
             self.tls = certified or exposed or self.port == _TLS_PORT
         if certified and not self.tls:
             raise ValueError("certificates are given, but tls is false")
         self.port = self.port or (_TLS_PORT if self.tls else _PLAIN_PORT)
         return self
-
-    def ssl_context(self) -> ssl.SSLContext:
-        """Checks the broker's certificate and name."""
-        try:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            if self.cert_file:
-                context.load_cert_chain(self.cert_file, self.key_file)
-        except OSError as error:
-            raise InputError(f"sources.mqtt: cannot read a PEM certificate file: {error}") from None
-        return context
 
 
 class FolderSettings(_Section):
