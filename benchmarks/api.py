@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from benchmarks.common import print_table
 from spallwatch.captures import pack
 from spallwatch.monitor.machine import Monitor
 from spallwatch.pipeline import diagnose_capture
@@ -194,8 +195,7 @@ def requests(rng: random.Random, count: int) -> dict[str, dict]:
 def measure(kind: str, urls: Sequence[str], count: int) -> bool:
     rng, small_count = random.Random(0), max(count // 100, 2 * MACHINES * POINTS)
     print(f"\n{kind}, {count:,} diagnoses; median / p99 of {REPEATS} calls, in ms\n")
-    print(f"| Call | gRPC | HTTP | gRPC median over that with {small_count:,} |\n|---|---|---|---|")
-    passed = True
+    rows, passed = [], True
     with gateway(urls[0], count) as large, gateway(urls[1], small_count) as small:
         ways = [(large["gRPC"], count), (large["HTTP"], count), (small["gRPC"], small_count)]
         for title in requests(rng, count):
@@ -213,7 +213,8 @@ def measure(kind: str, urls: Sequence[str], count: int) -> bool:
                 f"{median[n]:.1f} / {p99[n]:.1f}{' !' * bool(p99[n] > TARGET_P99_MS)}"
                 for n in (0, 1)
             ]
-            print(f"| {title} | {' | '.join(cells)} | {growth:.1f} |", flush=True)
+            rows.append([title, *cells, f"{growth:.1f}"])
+    print_table(["Call", "gRPC", "HTTP", f"gRPC median over that with {small_count:,}"], rows)
     return passed
 
 
@@ -242,10 +243,11 @@ def measure_the_rest(folder: Path) -> None:
             "AcknowledgeAlarm": lambda n: client.AcknowledgeAlarm(**alarm, idempotency_key=str(n)),
             "Publish": lambda n: client.Publish(captures[n]),
         }
-        print("\n| Call, with 2 s of signal | gRPC |\n|---|---|")
+        rows = []
         for title, call in calls.items():
             times_ms = [timed_ms(call, n) for n in range(REPEATS)]
-            print("| {} | {:.1f} / {:.1f} |".format(title, *np.percentile(times_ms, [50, 99])))
+            rows.append([title, "{:.1f} / {:.1f}".format(*np.percentile(times_ms, [50, 99]))])
+    print_table(["Call, with 2 s of signal", "gRPC"], rows)
 
 
 def timed_ms(call: Callable, *arguments: Any) -> float:
@@ -260,7 +262,7 @@ def main(kinds: tuple[str, ...] = ("sqlite", "postgresql"), count: int = 1_000_0
         with tempfile.TemporaryDirectory() as folder:
             urls = [f"sqlite:///{folder}/{name}" for name in (DATABASE_FILE, "small.db")]
             passed &= measure("SQLite", urls, count)
-            print(f"\nThe file has {Path(folder, DATABASE_FILE).stat().st_size / 1e6:,.0f} MB.")
+            print(f"The file has {Path(folder, DATABASE_FILE).stat().st_size / 1e6:,.0f} MB.\n")
             measure_the_rest(Path(folder))
     if "postgresql" in kinds:
         with running_postgres() as server:

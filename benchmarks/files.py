@@ -4,13 +4,13 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import spallwatch
+from benchmarks.common import cpu_s, print_table
 from spallwatch.readers.loading import Given, load
 from tests.cli.recordings import RPM, simulated
 from tests.readers.writers import WRITERS
@@ -20,15 +20,6 @@ FORMATS = "24.wav 24.flac timed.npy v5.mat v73.mat run.tdms run.parquet binary.u
 FORMATS += " clean.csv german.csv unicode.txt times.lvm book.xlsx"
 # For ten times the samples. Caches move it a little over 10; a quadratic reader would give 100.
 MAX_GROWTH = 25
-
-
-def _cpu_s(work: Callable[..., object], *arguments: object) -> float:
-    times = []
-    for _ in range(3):
-        started = time.process_time()
-        work(*arguments)
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def _read(path: Path) -> None:
@@ -47,20 +38,21 @@ def _command(*arguments: object) -> tuple[float, float]:
 
 
 def _formats(folder: Path, signal: np.ndarray) -> bool:
-    diagnosis_s = _cpu_s(
+    diagnosis_s = cpu_s(
         lambda: spallwatch.diagnose(signal, sample_rate=RATE_HZ, rpm=RPM, bearing="6205")
     )
-    print("| File | Reading 20 s, CPU ms | Over diagnosing it | Over reading 2 s |")
-    print("|---|---:|---:|---:|")
-    linear = True
+    rows, linear = [], True
     for name in FORMATS.split():
         costs = []
         for part in (signal[: len(signal) // 10], signal):
             WRITERS[name](folder / name, part, RATE_HZ)
-            costs.append(_cpu_s(_read, folder / name))
+            costs.append(cpu_s(partial(_read, folder / name)))
         growth = costs[1] / costs[0]
         linear &= growth <= MAX_GROWTH
-        print(f"| {name} | {1e3 * costs[1]:.0f} | {costs[1] / diagnosis_s:.2f} | {growth:.1f} |")
+        rows.append(
+            [name, f"{1e3 * costs[1]:.0f}", f"{costs[1] / diagnosis_s:.2f}", f"{growth:.1f}"]
+        )
+    print_table(["File", "Reading 20 s, CPU ms", "Over diagnosing it", "Over reading 2 s"], rows)
     return linear
 
 
@@ -75,9 +67,13 @@ def _commands(folder: Path, signal: np.ndarray) -> bool:
         "1,000 of them, --jobs 1": _command(*batch, "--jobs", 1),
         "1,000 of them": _command(*batch),
     }
-    print("\n| Command, from a cold start | Wall s | CPU s | Cores used |\n|---|---:|---:|---:|")
-    for name, (wall_s, cpu_s) in runs.items():
-        print(f"| {name} | {wall_s:.2f} | {cpu_s:.2f} | {cpu_s / wall_s:.1f} |")
+    print_table(
+        ["Command, from a cold start", "Wall s", "CPU s", "Cores used"],
+        (
+            [name, f"{wall:.2f}", f"{cpu:.2f}", f"{cpu / wall:.1f}"]
+            for name, (wall, cpu) in runs.items()
+        ),
+    )
     return runs["--help"][1] < 0.3 and runs["one 2 s WAV"][1] < 1.5
 
 
