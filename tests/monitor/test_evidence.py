@@ -209,9 +209,21 @@ def test_the_alarm_does_not_name_the_echo_of_a_strong_fault(rig):
 
 def test_a_taught_name_alarms_from_the_first_day_although_the_other_detectors_dissent(new_rig):
     doubted = {"says": "looseness", "dissenting_detectors": ["openset", "tfr"]}
-    taught = {"verdicts": [{"neighbours": [{"label": "looseness", "taught": True}]}]}
+    taught = {"verdicts": [{"neighbours": [{"label": "looseness", "taught": True, "weight": 1}]}]}
     assert new_rig().feed(20, **doubted) == []
     assert new_rig().feed(3, **doubted, **taught)[0][3] == ["looseness"]
+
+
+@pytest.mark.parametrize(("label", "weight", "alarms"), [("normal", 0, 1), ("Normal", 1, 0)])
+def test_only_a_matching_healthy_case_excuses_new_impacts(rig, label, weight, alarms):
+    rig.feed(10)
+    verdicts = [{"neighbours": [{"label": label, "taught": True, "weight": weight}]}]
+    for _ in range(8):
+        rig.now_s += rig.hour_s
+        diagnosis = rig.diagnosis(rise_db=4, verdicts=verdicts)
+        diagnosis.levels.kurtosis = 8
+        rig.observe(diagnosis)
+    assert len(rig.state.alarms) == alarms
 
 
 def test_the_lines_of_a_briefly_overloaded_sensor_raise_nothing(rig):

@@ -71,9 +71,10 @@ class _Capture:
     @property
     def taught(self) -> bool:
         """Whether the diagnosis bears the name of a case that a user has taught."""
-        names = self.diagnosis.faults or ["normal"]
+        names = [name.lower() for name in self.diagnosis.faults or ["normal"]]
         cases = (case for verdict in self.diagnosis.verdicts for case in verdict.neighbours)
-        return any(case.taught and case.label in names for case in cases)
+        # A case without weight is only the nearest, and named nothing.
+        return any(case.taught and case.weight and case.label.lower() in names for case in cases)
 
     def over(self, name: str) -> float:
         return self.reference.margins_over(name, self.measures) if self.reference else 0.0
