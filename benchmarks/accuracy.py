@@ -61,7 +61,7 @@ def read(manifest: Path) -> list[Recording]:
             loaded.facts,
             loaded.samples[:],
             entry.label,
-            entry.columns["rig"],
+            entry.columns.get("rig", ""),
             entry.columns.get("visibility") == "clear",
         )
         for entry in read_manifest(manifest)

@@ -74,7 +74,14 @@ class Model:
     @cached_property
     def specification(self) -> str:
         """Equal for models that read the same representations."""
-        made_by = [self.card.format, self.card.view, self.card.sample_rate_hz]
+        card = self.card
+        made_by = [
+            card.format,
+            card.view,
+            card.sample_rate_hz,
+            card.shapes,
+            card.training.get("orders_view"),
+        ]
         return hashlib.sha256(json.dumps(made_by).encode()).hexdigest()[:12]
 
     @cached_property
@@ -90,8 +97,9 @@ class Model:
             return dict(arrays)
 
 
-def content_hash(folder: Path, card: Card) -> str:
-    digest = hashlib.sha256(json.dumps(asdict(card) | {"content_hash": ""}).encode())
+def content_hash(folder: Path, fields: dict[str, Any]) -> str:
+    """Over the card's fields as they are stored, so that a later release may add more."""
+    digest = hashlib.sha256(json.dumps(fields | {"content_hash": ""}).encode())
     for name in (ARRAYS, OPENSET, TFR):
         digest.update((folder / name).read_bytes())
     return digest.hexdigest()
@@ -99,7 +107,7 @@ def content_hash(folder: Path, card: Card) -> str:
 
 def write_card(folder: Path, card: Card) -> None:
     """Seal a folder whose other files are written."""
-    sealed = asdict(card) | {"content_hash": content_hash(folder, card)}
+    sealed = asdict(card) | {"content_hash": content_hash(folder, asdict(card))}
     (folder / CARD).write_text(json.dumps(sealed, indent=1) + "\n", encoding="utf-8")
 
 
@@ -114,9 +122,9 @@ def load_model(folder: str = "") -> Model:
                 f"the model in {path} has format {fields['format']}, and this release reads "
                 f"format {FORMAT}: upgrade spallwatch"
             )
+        intact = content_hash(path, fields) == fields["content_hash"]
         calibration = {name: Calibration(**c) for name, c in fields.pop("calibration").items()}
         card = Card(**fields, calibration=calibration)
-        intact = content_hash(path, card) == card.content_hash
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -19,7 +19,7 @@ def turn_times_s(channel: Samples, sample_rate_hz: float, stated_rpm: float) -> 
     if not stated_rpm:
         return edges
     pulses = 60 / gaps.mean() / stated_rpm
-    if not 0.75 < pulses / max(round(pulses), 1) < 1.25 or len(edges) < 2 * pulses + 1:
+    if not 0.9 < pulses / max(round(pulses), 1) < 1.1 or len(edges) < 2 * pulses + 1:
         raise InputError(
             f"the tachometer gives {60 / gaps.mean():,.0f} pulses a minute, which is no multiple "
             f"of the stated {stated_rpm:,.0f} rpm"

@@ -2,7 +2,7 @@
 
 from spallwatch.errors import InputError
 
-ACCELERATION_IN_MM_S2 = {"g": 9806.65, "m/s2": 1000.0, "mm/s2": 1.0, "in/s2": 25.4}
+ACCELERATION_IN_MM_S2 = {"g": 9806.65, "mg": 9.80665, "m/s2": 1000.0, "mm/s2": 1.0, "in/s2": 25.4}
 VELOCITY_IN_MM_S = {"mm/s": 1.0, "m/s": 1000.0, "in/s": 25.4}
 UNITS = (*ACCELERATION_IN_MM_S2, *VELOCITY_IN_MM_S)
 

@@ -1,6 +1,7 @@
 """Cuts a capture into windows that tile it exactly, so that every sample is examined once."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def window_ids(facts: CaptureFacts) -> list[WindowId]:
     edges = [facts.samples * index // count for index in range(count + 1)]
     return [
         WindowId(capture=facts, index=index, count=count, first_sample=first, samples=last - first)
-        for index, (first, last) in enumerate(zip(edges, edges[1:], strict=False))
+        for index, (first, last) in enumerate(pairwise(edges))
     ]
 
 
@@ -43,7 +44,8 @@ def cut_windows(
 ) -> Iterator[Window]:
     """Read one window at a time. `facts.samples` must be the length of `samples`."""
     marks_s = None
-    if tachometer is not None:
+    turning = not facts.settled_state and (facts.rpm or not facts.HasField("rpm"))
+    if tachometer is not None and turning:
         marks_s = turn_times_s(tachometer, facts.sample_rate_hz, facts.rpm)
         measured = CaptureFacts()
         measured.CopyFrom(facts)

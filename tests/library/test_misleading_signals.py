@@ -106,6 +106,7 @@ def test_two_drive_tones_are_no_fault(vibration, gap_hz, level):
 
 def test_speed(vibration):
     assert diagnose(vibration(), rpm=0).state == "stopped"
+    assert diagnose(vibration(), rpm=0, tachometer=np.zeros(2 * RATE)).state == "stopped"
     assert "speed is missing" in diagnose(vibration(), rpm=None).reason
     for rpm in (-1, np.nan, np.inf):
         with pytest.raises(InputError, match="speed"):

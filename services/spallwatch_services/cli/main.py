@@ -1,8 +1,8 @@
 """Finds the subcommands and turns a user's mistake into a message and exit status 2."""
 
 import importlib
-import os
 import io
+import os
 import pkgutil
 import sys
 from typing import Any

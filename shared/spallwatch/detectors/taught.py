@@ -31,6 +31,7 @@ _Scope = tuple[int, str]
 class _Case:
     case_id: str
     label: str
+    healthy: bool
     scope: _Scope
     signatures: np.ndarray  # (windows, signature.LENGTH)
 
@@ -66,14 +67,16 @@ class CaseBook:
             raise InputError(
                 f"machine {facts.machine!r} has no type: teach the machine or the plant"
             )
-        view = load_model(facts.model).view
-        read = [read_window(window, view) for window in cut_windows(facts, samples)]
+        model = load_model(facts.model)
+        read = [read_window(window, model.view) for window in cut_windows(facts, samples)]
         signatures = [reading.signature for _, reading in read if reading is not None]
         if not signatures:
             raise InputError(f"this capture cannot be taught: {read[0][0].reason}")
         kept = np.stack(signatures[:: -(-len(signatures) // _MOST_WINDOWS)])
         where = (scope, _scopes(facts).get(scope, ""))
-        self._cases[case.case_id] = _Case(case.case_id, case.label.strip(), where, kept)
+        label = case.label.strip()
+        healthy = label.lower() in ("normal", model.card.normal_label.lower())
+        self._cases[case.case_id] = _Case(case.case_id, label, healthy, where, kept)
         self._shelves = None
 
     def forget(self, case_id: str) -> None:
@@ -82,10 +85,10 @@ class CaseBook:
 
     def match(self, vector: np.ndarray, verdict: Verdict) -> None:
         """Add the nearest case in scope to the neighbours. A close one names the window."""
-        best, case = _SHOWN, None
+        query, best, case = vector[-signature.LENGTH :], _SHOWN, None
         for scope in _scopes(verdict.id.capture).items():
             if shelf := self._shelved().get(scope):
-                similarities = signature.similarity(vector[-signature.LENGTH :], shelf[1])
+                similarities = signature.similarity(query, shelf[1])
                 if similarities.max() > best:
                     best, case = float(similarities.max()), shelf[0][int(similarities.argmax())]
         if case is None:
@@ -93,11 +96,15 @@ class CaseBook:
         nearest = verdict.neighbours.add(
             case_id=case.case_id, label=case.label, similarity=best, taught=True
         )
-        healthy = case.label.lower() == "normal"
-        if best >= (CLOSE_TO_NORMAL if healthy else CLOSE):
+        if case.healthy:
+            # Early damage changes a machine little but for one line, which must not be excused.
+            close = best >= CLOSE_TO_NORMAL and not signature.has_new_lines(query, case.signatures)
+        else:
+            close = best >= CLOSE
+        if close:
             nearest.weight = 1
-            verdict.taught.state = STATE_NORMAL if healthy else STATE_FAULT
-            verdict.taught.faults.extend([] if healthy else [case.label])
+            verdict.taught.state = STATE_NORMAL if case.healthy else STATE_FAULT
+            verdict.taught.faults.extend([] if case.healthy else [case.label])
 
     def _shelved(self) -> dict[_Scope, tuple[list[_Case], np.ndarray]]:
         """For each scope, every signature in one array, with the case of each row."""

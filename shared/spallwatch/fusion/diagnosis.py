@@ -69,6 +69,9 @@ def _judge(
     caution = min(verdict.caution for verdict in verdicts)
     found = pool(keys, logits, caution)
     taught = taught_finding(by_detector["cases"], found)
+    if taught and found.faults and not taught.faults and not assessed[0].levels.line_db:
+        # Without fault lines to compare, likeness to a healthy case cannot excuse a fault.
+        taught = None
     found = taught or found
     clearest = assessed[int(found.support.argmax())]
 

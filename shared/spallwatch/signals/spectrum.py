@@ -95,7 +95,7 @@ def spectrum_of(centred: np.ndarray, sample_rate_hz: float) -> Spectrum:
 
 
 def _without_skirts(floor: np.ndarray, peaks: np.ndarray) -> np.ndarray:
-    """A strong tone lifts its neighbours' floor, and two such would pass for a ringing resonance."""
+    """A strong tone lifts its neighbours' floor, and two such would pass for a resonance."""
     clean = np.flatnonzero(np.convolve(peaks > 25 * floor, np.ones(7))[3:-3] == 0)
     if not 0 < len(clean) < len(floor):
         return floor

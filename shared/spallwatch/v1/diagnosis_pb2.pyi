@@ -113,7 +113,7 @@ class CaptureFacts(_message.Message):
     rpm: _builtins.float
     """Absent when not known; 0 when the machine stands still."""
     unit: _builtins.str
-    """"g", "m/s2", "mm/s2", "in/s2", "mm/s", "m/s" or "in/s"; empty when not known."""
+    """"g", "mg", "m/s2", "mm/s2", "in/s2", "mm/s", "m/s" or "in/s"; empty when not known."""
     model: _builtins.str
     """The model's folder; empty for the starter model."""
     machine_type: _builtins.str

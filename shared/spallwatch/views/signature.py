@@ -48,5 +48,12 @@ def similarity(query: np.ndarray, cases: np.ndarray) -> np.ndarray:
     return 0.5 ** ((shape / tolerance) ** 2 + (lines / 0.45) ** 2)
 
 
+def has_new_lines(query: np.ndarray, cases: np.ndarray) -> bool:
+    """Whether any of the query's lines is clearly deeper than in all of (cases, LENGTH)."""
+    bands = len(_BANDS_HZ)
+    usual = _blur(cases[:, bands:]).max(axis=0)
+    return bool((query[bands + 1 : -1] > 1.25 * usual + 0.025).any())
+
+
 def _blur(lines: np.ndarray) -> np.ndarray:
     return lines[:, 1:-1] + 0.6 * (lines[:, :-2] + lines[:, 2:])

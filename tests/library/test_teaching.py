@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.accuracy import Recording, read, taught_at_one_speed, teach
+from spallwatch import InputError
+from spallwatch.captures import describe
+from spallwatch.manifest import read_manifest
+
+
+def recording(samples, label="", rpm=1800, bearing="6205"):
+    facts = describe(samples=len(samples), sample_rate_hz=25600, rpm=rpm, bearing=bearing)
+    return Recording(facts, samples.astype(np.float32), label, "", False)
+
+
+def test_a_name_carries_to_other_speeds_and_not_to_other_signals(vibration):
+    book = teach([recording(vibration(6.6), "belt")])
+    assert recording(vibration(6.6, rpm=1400, seed=1), rpm=1400).answer(book) == "belt"
+    assert recording(vibration(seed=1)).answer(book) == "normal"
+    assert recording(vibration(3.5848, seed=1)).answer(book) == "outer"
+    book.forget("belt")
+    assert recording(vibration(6.6)).answer(book) == "unknown"
+
+
+def test_teaching_normal_excuses_that_line_and_no_new_one(vibration):
+    book = teach([recording(vibration(6.6, seconds=6), "Normal")])
+    usual = vibration(6.6, seed=1)
+    assert recording(usual).answer(book) == "normal"
+    assert recording(usual + vibration(3.5848, seed=2)).answer(book) != "normal"
+
+
+def test_a_dead_signal_cannot_be_taught():
+    with pytest.raises(InputError, match="flat line"):
+        teach([recording(np.zeros(51200), "belt")])
+
+
+def test_teaching_a_healthy_day_does_not_hide_the_damage_that_follows(data):
+    manifest = data / "run_to_failure.csv"
+    life = {
+        int(entry.columns["snapshot"]): each
+        for entry, each in zip(read_manifest(manifest), read(manifest), strict=True)
+        if entry.point == "bearing1"
+    }
+    book = teach([replace(life[0], label="normal")])
+    damaged = [each for at, each in life.items() if at > 550 and each.answer() == "outer"]
+    assert len(damaged) > 30
+    assert {each.answer(book) for each in damaged} == {"outer"}
+
+
+def test_real_classes_taught_at_one_speed_are_named_at_the_others(data):
+    recordings = read(data / "no_geometry.csv")
+    right = [each for rank in range(4) for each in taught_at_one_speed(recordings, rank)[1]]
+    assert np.mean(right) >= 0.9
