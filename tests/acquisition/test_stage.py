@@ -155,6 +155,7 @@ def test_the_plant_file_fills_in_facts_and_unmapped_captures_show():
         (lambda c: setattr(c.channels[0], "samples", b"abc"), "float32"),
         (lambda c: setattr(c, "tachometer", pack(np.zeros(3))), "one length"),
         (lambda c: c.channels.append(c.channels[0]), "same name"),
+        (lambda c: setattr(c.channels[0], "name", "x\0"), "NUL"),
         (lambda c: setattr(c.channels[0], "samples", bytes(MAX_CAPTURE_BYTES)), "limit"),
     ],
 )

@@ -44,6 +44,9 @@ def check_capture(capture: Capture) -> None:
     names = [channel.name for channel in capture.channels]
     if max(map(len, [facts.machine, facts.point, facts.machine_type, *names])) > MAX_NAME_LENGTH:
         raise InputError(f"a name in the capture is longer than {MAX_NAME_LENGTH} characters")
+    if "\0" in "".join([facts.machine, facts.point, *names]):
+        # The store would refuse its diagnosis, and every status and alarm that names it.
+        raise InputError("a name in the capture holds a NUL: send it without its padding")
     if not 1 <= len(names) <= MAX_CHANNELS:
         raise InputError(f"the capture has {len(names)} channels: give 1 to {MAX_CHANNELS}")
     if len(set(names)) < len(names):
