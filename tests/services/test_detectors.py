@@ -105,7 +105,7 @@ def test_every_cases_replica_knows_every_taught_case(bus, cluster):
         case = TaughtCase(
             case_id="c", label=label, scope=TaughtCase.SCOPE_PLANT, capture=sent.facts
         )
-        case.samples = sent.channels[0].samples
+        case.samples, case.capture.model = sent.channels[0].samples, "since-removed"
         bus.send([Message(TAUGHT_CASES, "c", case if label else None)])
 
     def names():

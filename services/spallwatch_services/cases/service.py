@@ -9,13 +9,14 @@ from kafka.errors import KafkaError
 from spallwatch.detectors import CaseBook
 from spallwatch_services.runtime.bus import Bus
 from spallwatch_services.runtime.detector import serve_detector
+from spallwatch_services.runtime.points import use_present_model
 from spallwatch_services.runtime.records import Record, dead_letter, decode_all
 from spallwatch_services.runtime.stage import Message, apply, pure
 from spallwatch_services.runtime.topics import TAUGHT_CASES
 
 
 def serve(bus: Bus) -> None:
-    book = CaseBook()
+    book, plant = CaseBook(), bus.settings.load_plant()
 
     @pure
     def learn(batch: Sequence[Message]) -> Iterable[Message]:
@@ -23,6 +24,7 @@ def serve(bus: Bus) -> None:
             if message.value is None:
                 book.forget(message.key)
             else:
+                use_present_model(message.value, plant, bus.settings.model)
                 book.teach(message.value)
         return ()
 
