@@ -7,9 +7,10 @@ from statistics import fmean
 import numpy as np
 
 from spallwatch.captures import unpack
-from spallwatch.plant.assets import Plant, Point
+from spallwatch.plant.assets import Plant
 from spallwatch.v1.diagnosis_pb2 import STATE_CANNOT_ASSESS, STATE_SENSOR_FAULT, CaptureFacts
 from spallwatch.v1.transport_pb2 import Capture
+from spallwatch_services.runtime.points import find_point, run_signal
 
 # Beyond this spread of the speeds given with a run's chunks, the lines smear.
 MAX_SPEED_SPREAD = 0.05
@@ -27,19 +28,15 @@ def admit(
     """Each channel of a snapshot, or of consecutive chunks. Raises `InputError`."""
     first, sent = run[0], CaptureFacts()
     sent.CopyFrom(first.facts)
-    if plant:
-        point = plant.point(sent.machine, sent.point)
-    else:
-        point = Point(sent.machine, sent.point, model=model)
+    point = find_point(plant, sent.machine, sent.point, model)
     speeds = [chunk.facts.rpm for chunk in run]
     if sent.HasField("rpm"):
         sent.rpm = fmean(speeds)
     unsteady = max(speeds) - min(speeds) > MAX_SPEED_SPREAD * sent.rpm and not first.tachometer
-    running = first.running if first.HasField("running") else None
     for index, channel in enumerate(first.channels):
         sent.channel = channel.name
         parts = [chunk.channels[index].samples for chunk in run]
-        facts, samples = point.admit(sent, joined(parts), running)
+        facts, samples = point.admit(sent, joined(parts), run_signal(first))
         if facts.settled_state:
             pass
         elif any(a == b and len(a) >= _TELLING_BYTES for a, b in pairwise(parts)):

@@ -12,6 +12,7 @@ from spallwatch.errors import InputError
 from spallwatch.monitor.names import seconds, timestamp
 from spallwatch.v1.transport_pb2 import Capture, Gap
 from spallwatch_services.runtime.intake import MAX_CAPTURE_BYTES
+from spallwatch_services.runtime.points import run_signal
 from spallwatch_services.runtime.stage import Message
 
 # How far a chunk's time may be from the end of the one before, if that is under half a chunk.
@@ -82,7 +83,7 @@ class Streams:
             stream.gaps.append((stream.end_s, start_s))
             start = timestamp(stream.end_s)
             yield Gap(machine=facts.machine, point=facts.point, start=start, end=facts.time)
-        running = chunk.running if chunk.HasField("running") else None
+        running = run_signal(chunk)
         speed_known, tachometer = facts.HasField("rpm"), bool(chunk.tachometer)
         kind = (facts.sample_rate_hz, facts.unit, running, speed_known, facts.rpm > 0, tachometer)
         size = 4 * samples * (len(chunk.channels) + tachometer)

@@ -22,6 +22,7 @@ from spallwatch.result import state_name
 from spallwatch.v1.diagnosis_pb2 import Diagnosis
 from spallwatch_services.cli.batch import run_batch
 from spallwatch_services.cli.terminal import printable, show_error
+from spallwatch_services.runtime.points import find_point
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _place(entry: Entry, defaults: dict[str, str], plant: Plant | None, model: s
         if missing := [name for name in ("machine", "point", "time") if name not in cells]:
             raise InputError(f"a replay needs the capture's {' and '.join(missing)}")
         machine, name = cells["machine"], cells["point"]
-        point = plant.point(machine, name) if plant else Point(machine, name, model=model)
+        point = find_point(plant, machine, name, model)
     except InputError as error:
         raise InputError(f"{entry.row.where}: {error}") from None
     assert time

@@ -1,5 +1,6 @@
 """Settings that are read from `SPALLWATCH_<NAME>` unless they are given."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -19,9 +20,13 @@ class EnvironmentSettings(BaseSettings):
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
-            problems = (
-                "".join(f"SPALLWATCH_{str(name).upper()}: " for name in problem["loc"][:1])
-                + problem["msg"].removeprefix("Value error, ")
-                for problem in error.errors()
-            )
-            raise InputError("; ".join(problems)) from None
+            raise InputError(explain(error, lambda name: f"SPALLWATCH_{name.upper()}")) from None
+
+
+def explain(error: ValidationError, spell: Callable[[str], str] = str) -> str:
+    """Where and what, without the values, which may be secret or huge."""
+    return "; ".join(
+        "".join(f"{spell(str(place))}: " for place in problem["loc"])
+        + problem["msg"].removeprefix("Value error, ")
+        for problem in error.errors(include_input=False, include_url=False)[:5]
+    )

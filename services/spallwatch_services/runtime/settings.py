@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, model_validator
 
-from spallwatch.errors import InputError
 from spallwatch.plant.assets import Plant
 from spallwatch.plant.loading import load_plant
 from spallwatch_services.runtime.environment import EnvironmentSettings
+from spallwatch_services.runtime.network import client_tls
 from spallwatch_services.runtime.topics import Topic
 
 
@@ -58,16 +58,9 @@ class Settings(EnvironmentSettings):
         return self.kafka_security_protocol.endswith("SSL")
 
     def ssl_context(self) -> ssl.SSLContext | None:
-        """Checks the broker's certificate and name. None without TLS."""
-        if not self.tls:
-            return None
-        try:
-            context = ssl.create_default_context(cafile=self.kafka_ca_file)
-            if self.kafka_cert_file:
-                context.load_cert_chain(self.kafka_cert_file, self.kafka_key_file)
-        except OSError as error:
-            raise InputError(f"Kafka's certificate files must be PEM: {error}") from None
-        return context
+        """None without TLS."""
+        files = self.kafka_ca_file, self.kafka_cert_file, self.kafka_key_file
+        return client_tls("Kafka", *files) if self.tls else None
 
     def client(self) -> dict[str, Any]:
         """The arguments that every kafka-python client takes."""

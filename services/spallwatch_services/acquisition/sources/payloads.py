@@ -12,7 +12,7 @@ from spallwatch.captures import pack
 from spallwatch.errors import InputError
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts
 from spallwatch.v1.transport_pb2 import Capture, Channel
-from spallwatch_services.acquisition.sources.settings import explain
+from spallwatch_services.runtime.environment import explain
 
 MAX_PAYLOAD_BYTES = 60_000_000
 

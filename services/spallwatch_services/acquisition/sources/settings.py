@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from spallwatch.captures import MAX_SAMPLE_RATE_HZ
 from spallwatch.errors import InputError
 from spallwatch.plant.assets import Plant
+from spallwatch_services.runtime.environment import explain
 from spallwatch_services.runtime.network import is_loopback
 
 _PLAIN_PORT, _TLS_PORT = 1883, 8883
@@ -115,12 +116,3 @@ def _section(kind: type[Section], name: str, sections: dict, folder: Path) -> Se
         return kind(**{key: value for key, value in values.items() if value not in ("", None)})
     except ValidationError as error:
         raise InputError(f"sources.{name}: {explain(error)}") from None
-
-
-def explain(error: ValidationError) -> str:
-    """Where and what, without the values, which may be secret or huge."""
-    return "; ".join(
-        "".join(f"{place}: " for place in problem["loc"])
-        + problem["msg"].removeprefix("Value error, ")
-        for problem in error.errors(include_input=False, include_url=False)[:5]
-    )
