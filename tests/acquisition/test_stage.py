@@ -10,6 +10,7 @@ from spallwatch.v1.diagnosis_pb2 import (
     STATE_CANNOT_ASSESS,
     STATE_NORMAL,
     STATE_SENSOR_FAULT,
+    STATE_STOPPED,
     Window,
 )
 from spallwatch.v1.transport_pb2 import Gap, Rejection, Tick
@@ -121,6 +122,13 @@ def test_a_stream_has_the_mean_speed_of_its_chunks_unless_that_is_unsteady(last_
     [window] = run([chunk(0), chunk(1), chunk(2), chunk(3, rpm=last_rpm)], Window)
     facts = window.id.capture
     assert (facts.rpm, facts.settled_state) == ((3 * 1800 + last_rpm) / 4, state)
+
+
+def test_a_stopped_machine_is_not_rejected_for_its_silent_tachometer():
+    sent = capture("m", T0, np.arange(8000))
+    sent.running, sent.tachometer = False, pack(np.zeros(8000))
+    [window] = run([sent], Window)
+    assert window.id.capture.settled_state == STATE_STOPPED
 
 
 def test_a_sender_chooses_neither_model_nor_state():
