@@ -1,6 +1,7 @@
 """Decides a capture's state from its windows' indicators and verdicts."""
 
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from spallwatch.velocity import zone
 # A capture is not called normal when this share of its windows is in doubt.
 _DOUBTFUL_SHARE = 0.25
 _MOST_BOXES = 32
+_EXCUSABLE_DB = 12.5
 
 
 def fuse(indicators: Sequence[Indicators], verdicts: Sequence[Verdict]) -> Diagnosis:
@@ -69,8 +71,7 @@ def _judge(
     caution = min(verdict.caution for verdict in verdicts)
     found = pool(keys, logits, caution)
     taught = taught_finding(by_detector["cases"], found)
-    if taught and found.faults and not taught.faults and not assessed[0].levels.line_db:
-        # Without fault lines to compare, likeness to a healthy case cannot excuse a fault.
+    if taught and not taught.faults and not _excusable(found, assessed):
         taught = None
     found = taught or found
     clearest = assessed[int(found.support.argmax())]
@@ -88,6 +89,15 @@ def _judge(
                 diagnosis.dissenting_detectors.append(name)
         table = table[len(own) :]
     return clearest
+
+
+def _excusable(found: Finding, assessed: list[Indicators]) -> bool:
+    """Likeness to a case taught as healthy overrules a named fault only if its lines are weak."""
+    return all(
+        median(each.levels.line_db.get(fault, np.inf) for each in assessed[found.stretch])
+        < _EXCUSABLE_DB
+        for fault in found.faults
+    )
 
 
 def _summary(view: Finding, own: list[Verdict], clearest: int) -> Verdict:

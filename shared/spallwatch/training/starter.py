@@ -21,8 +21,8 @@ EFFORT = Effort(
     filter_iterations=10,
     rejected_share=0.0003,
 )
-# Holds false alarms on single simulated windows to about two in a thousand.
-CAUTION = 2.5
+# Prior log odds of 20 to 1 for a healthy bearing.
+CAUTION = 3.0
 _CHUNK = 250
 
 

@@ -52,7 +52,7 @@ def has_new_lines(query: np.ndarray, cases: np.ndarray) -> bool:
     """Whether any of the query's lines is clearly deeper than in all of (cases, LENGTH)."""
     bands = len(_BANDS_HZ)
     usual = _blur(cases[:, bands:]).max(axis=0)
-    return bool((query[bands + 1 : -1] > 1.25 * usual + 0.025).any())
+    return bool((query[bands + 1 : -1] > 1.25 * usual + 0.015).any())
 
 
 def _blur(lines: np.ndarray) -> np.ndarray:
