@@ -191,6 +191,8 @@ def test_damage_in_the_last_part_of_a_long_recording_is_found(vibration):
     result = diagnose(np.concatenate([vibration(seconds=56), vibration(OUTER, seconds=4)]))
     assert (answer(result), result.windows) == ("outer", 30)
     assert "from 56.0 to 60.0 s" in result.reason
+    brief = diagnose(np.concatenate([vibration(seconds=58), vibration(OUTER)]))
+    assert "1 of 30 windows looked abnormal, first at 58.0 s" in brief.reason
 
 
 @given(

@@ -11,7 +11,7 @@ from spallwatch.model import TFR, Model
 from spallwatch.v1.diagnosis_pb2 import Representation, Verdict
 
 LEAST_SCORE = 0.005
-_SHOWN_SCORE = 0.3
+_SHOWN_SCORE = 0.5
 
 # Corners (boxes, 4) as left, bottom, right and top in pixels; labels from 1; scores.
 Boxes = tuple[np.ndarray, np.ndarray, np.ndarray]

@@ -64,7 +64,7 @@ def pool(keys: list[Key], logits: np.ndarray, caution: float) -> Finding:
     stretch, abnormal, kind = slice(0, len(odds)), each[0], kinds[0]
     if len(odds) > 1:
         abnormal = _probability(_pooled_odds(odds) - caution)
-        if abnormal <= 0.5 and (found := _abnormal_stretch(odds - caution)):
+        if abnormal <= 0.5 and (found := _abnormal_stretch(odds - caution / 2)):
             stretch, abnormal = found, _probability(_pooled_odds(odds[found]) - caution)
         bounded = np.log(kinds[stretch] + np.exp(-_MOST_EVIDENCE))
         kind = softmax(each[stretch] @ bounded / each[stretch].sum())

@@ -31,6 +31,12 @@ def reason(
         said = f"matches the taught case {', '.join(found.faults) or 'normal'!r}"
     elif found.state == STATE_NORMAL:
         examined = f"{count} window{'s' * (count > 1)}"
+        if odd := np.flatnonzero(found.support < 0.5).tolist():
+            at_s = assessed[odd[0]].id.first_sample / facts.sample_rate_hz
+            return (
+                f"no lasting sign of bearing damage, but {len(odd)} of {examined} looked abnormal, "
+                f"first at {at_s:.1f} s: record again to be sure"
+            )
         if found.confidence > _LEANING:
             return f"no sign of bearing damage in {examined}"
         nearest = max(found.probabilities, key=found.probabilities.__getitem__)
