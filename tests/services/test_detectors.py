@@ -94,7 +94,8 @@ def test_a_detector_never_reads_another_releases_representation(bus, cluster):
         assert not list(load.differences(MessageToDict(verdict), MessageToDict(alone)))
     assert cluster["openset"].metric("spallwatch_remade_representations_total") == 3
     assert not load.values(bus, DEAD_LETTERS, DeadLetter)
-    assert {beat.detector for beat in load.values(bus, FINDINGS, Heartbeat)} == {"openset"}
+    beats = wait_for(lambda: load.values(bus, FINDINGS, Heartbeat))
+    assert {beat.detector for beat in beats} == {"openset"}
 
 
 def test_every_cases_replica_knows_every_taught_case(bus, cluster):
