@@ -1,5 +1,7 @@
 """Units of vibration."""
 
+import re
+
 from spallwatch.errors import InputError
 
 ACCELERATION_IN_MM_S2 = {"g": 9806.65, "mg": 9.80665, "m/s2": 1000.0, "mm/s2": 1.0, "in/s2": 25.4}
@@ -7,6 +9,13 @@ VELOCITY_IN_MM_S = {"mm/s": 1.0, "m/s": 1000.0, "in/s": 25.4}
 UNITS = (*ACCELERATION_IN_MM_S2, *VELOCITY_IN_MM_S)
 
 _SPELLINGS = {"gs": "g", "g's": "g", "gn": "g", "m/s/s": "m/s2", "ms-2": "m/s2", "ips": "in/s"}
+# Of displacement, force and sound, and rarer ones of vibration, in lower case.
+_OTHER_UNITS = re.compile(r"[µμuncm]?m(/s[2²]?)?|micron|mils?|in|[mk]?(n|pa)|gal|[µμu]g")
+
+
+def is_other_unit(text: str) -> bool:
+    """Whether `text` is a unit, though not of `UNITS`. A heading's brackets hold anything."""
+    return bool(_OTHER_UNITS.fullmatch(text.strip().lower())) and not known_unit(text)
 
 
 def known_unit(text: str) -> str | None:

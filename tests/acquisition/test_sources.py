@@ -302,12 +302,20 @@ def test_rejected_files_are_kept_with_their_reason(sink, point):
     assert not sink.captures
 
 
-def test_a_file_that_its_point_cannot_take_is_not_filed_as_done(sink, point):
-    np.savetxt(point / "volts_8kHz.csv", WAVE, header="x (mV)", comments="")
+@pytest.mark.parametrize(("unit", "cause"), [("mV", "sensitivity"), ("µm", "µm"), ("mils", "in g")])
+def test_a_file_that_its_point_cannot_take_is_not_filed_as_done(sink, point, unit, cause):
+    np.savetxt(point / "a_8kHz.csv", WAVE, header=f"x ({unit})", comments="", encoding="utf-8")
     with sink.watching({"unit": "g"}):
-        until(lambda: not (point / "volts_8kHz.csv").exists())
-    assert (sink.folder / "drop/_rejected/pump/de/volts_8kHz.csv").exists()
-    assert "sensitivity" in sink.rejections[0].reason and not sink.captures
+        until(lambda: not (point / "a_8kHz.csv").exists())
+    assert (sink.folder / "drop/_rejected/pump/de/a_8kHz.csv").exists()
+    assert cause in sink.rejections[0].reason and not sink.captures
+
+
+def test_a_remark_in_brackets_is_no_unit(sink, point):
+    np.savetxt(point / "a_8kHz.csv", WAVE, header="Accel (DE)", comments="")
+    with sink.watching({"unit": "g"}):
+        until(lambda: not (point / "a_8kHz.csv").exists())
+    assert len(sink.captures) == 1
 
 
 def test_a_long_file_in_counts_arrives_whole_and_scaled(sink, point, monkeypatch):

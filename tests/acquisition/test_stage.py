@@ -103,6 +103,13 @@ def test_a_chunk_that_comes_after_its_successors_is_rejected():
     assert seconds(refusal.capture_time) == T0 + 0.5
 
 
+def test_new_samples_at_a_time_already_seen_are_not_taken_for_a_repeat():
+    set_back = chunk(4)
+    set_back.facts.time.CopyFrom(chunk(1).facts.time)
+    [refusal] = run([*map(chunk, range(4)), chunk(1), set_back], Rejection)
+    assert "clock was set back" in refusal.reason
+
+
 def test_a_stream_goes_on_after_its_clock_was_set_back():
     stage = Acquisition(None)
     stage(messages(map(chunk, range(100, 104))))

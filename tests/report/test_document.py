@@ -65,7 +65,8 @@ def test_a_diagnosis_outlives_its_model(ringing, diagnosed, tmp_path):
     diagnosis = diagnosed(ringing())
     diagnosis.capture.model = str(tmp_path)
     html = evidence_html(diagnosis, ringing())
-    assert "There are no plots" in html
+    assert "These plots are the starter model" in html
+    assert "Envelope spectrum" in html
     assert "What to do next" in html
 
 

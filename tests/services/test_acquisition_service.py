@@ -1,3 +1,4 @@
+import json
 import signal
 
 import numpy as np
@@ -54,3 +55,21 @@ def test_a_capture_written_to_any_partition_without_key_or_header_is_taken(bus, 
         bus.send_records([Record(CAPTURES, None, capture.SerializeToString(), [], partition)])
     cluster.start("acquisition")
     wait_for(lambda: cuts(bus) == [("de", 1000 * n, 24_000) for n in range(bus.partitions)])
+
+
+@pytest.mark.mqtt
+def test_mqtt_and_the_drop_folder_feed_the_topic(bus, cluster, mosquitto, tmp_path):
+    (point := tmp_path / "drop/m/dropped").mkdir(parents=True)
+    np.save(point / "20231114T221320Z_12kHz_1800rpm.npy", np.sin(np.arange(24_000)))
+    cluster.environment |= {
+        "SPALLWATCH_FOLDER_PATH": str(tmp_path / "drop"),
+        "SPALLWATCH_FOLDER_SETTLE_S": "0.1",
+        "SPALLWATCH_MQTT_HOST": "127.0.0.1",
+        "SPALLWATCH_MQTT_PORT": str(mosquitto.port),
+    }
+    cluster.start("acquisition")
+    wait_for(lambda: "subscribed" in cluster["acquisition"].log.read_text())
+    payload = {"time": T0, "sample_rate_hz": 12_000, "rpm": 1800, "samples": [*range(24_000)]}
+    mosquitto.send("spallwatch/m/sent", json.dumps(payload))
+    wait_for(lambda: len(cuts(bus)) >= 2)
+    assert cuts(bus) == [("dropped", 0, 24_000), ("sent", 0, 24_000)]

@@ -4,7 +4,8 @@ What comes out depends only on the messages and their order, so a replay cuts wh
 did and gives the same ids.
 """
 
-from collections import deque
+import zlib
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ IDLE_S = 10.0
 # After this long with nothing but old chunks, the sensor's clock is taken to have been set back.
 RESTART_S = 60.0
 FORGET_S = 86_400.0
+# A chunk that is sent again is known for a repeat among this many of the latest.
+REMEMBERED_CHUNKS = 1024
 # Past either, the oldest buffer is passed on as it is. The first keeps a commit's note of the
 # buffered offsets within the 4,096 characters that a broker allows.
 MAX_OFFSET_SPAN = 20_000
@@ -33,13 +36,12 @@ Run = list[Capture]
 
 @dataclass
 class _Stream:
-    start_s: float
     end_s: float
     # What must stay the same within a run.
     kind: tuple[object, ...] = ()
     heard_s: float = 0.0
     chunk_s: float = 0.0
-    gaps: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=32))
+    checksums: "array[int]" = field(default_factory=lambda: array("I"))
     run: Run = field(default_factory=list)
     samples: int = 0
     wanted: int = 0
@@ -68,19 +70,20 @@ class Streams:
         key = (facts.machine, facts.point, *(channel.name for channel in chunk.channels))
         samples = len(chunk.channels[0].samples) // 4
         start_s, length_s = seconds(facts.time), samples / facts.sample_rate_hz
-        stream = self._streams.setdefault(key, _Stream(start_s, start_s))
-        jitter_s = min(JITTER_S, length_s / 2)
+        stream = self._streams.setdefault(key, _Stream(start_s))
+        checksum = zlib.crc32(chunk.channels[0].samples, zlib.crc32(facts.time.SerializeToString()))
         if start_s < stream.end_s - min(length_s, stream.chunk_s) / 2:
-            if message.received_s - stream.heard_s < max(RESTART_S, 3 * stream.chunk_s):
-                missed = [(0, stream.start_s), *stream.gaps]
-                if any(low - jitter_s <= start_s < high - jitter_s for low, high in missed):
-                    raise InputError("the chunk came after later ones: send old data as snapshots")
+            if checksum in stream.checksums:
                 return
+            if message.received_s - stream.heard_s < max(RESTART_S, 3 * stream.chunk_s):
+                raise InputError(
+                    "the chunk came after later ones, or the sensor's clock was set back: "
+                    "send old data as snapshots"
+                )
             yield from self._close(stream)
-            stream = self._streams[key] = _Stream(start_s, start_s)
-        if start_s > stream.end_s + jitter_s:
+            stream = self._streams[key] = _Stream(start_s)
+        if start_s > stream.end_s + min(JITTER_S, length_s / 2):
             yield from self._close(stream)
-            stream.gaps.append((stream.end_s, start_s))
             start = timestamp(stream.end_s)
             yield Gap(machine=facts.machine, point=facts.point, start=start, end=facts.time)
         running = run_signal(chunk)
@@ -95,6 +98,8 @@ class Streams:
             self._holding[key] = stream
         stream.run.append(chunk)
         stream.offsets.append(message.offset)
+        stream.checksums.append(checksum)
+        del stream.checksums[:-REMEMBERED_CHUNKS]
         stream.samples += samples
         stream.bytes += size
         self._bytes += size

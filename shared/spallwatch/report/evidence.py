@@ -22,11 +22,12 @@ def evidence_html(
 ) -> Markup:
     """It needs evidence.css, and plots.js to draw it. Without `samples` it has no plots."""
     notes, plots = [*diagnosis.notes, *assumptions], []
-    try:
-        plots = [] if samples is None else figures(diagnosis, samples, tachometer)
-    except InputError as error:
-        # A stored diagnosis can outlive its model.
-        notes.append(f"There are no plots: {error}")
+    if samples is not None:
+        try:
+            plots = figures(diagnosis, samples, tachometer)
+        except InputError as error:
+            notes.append(f"These plots are the starter model's: {error}")
+            plots = figures(_without_model(diagnosis), samples, tachometer)
     return Markup(
         TEMPLATES.get_template("evidence.html").render(
             diagnosis=diagnosis,
@@ -38,6 +39,15 @@ def evidence_html(
             wording=wording,
         )
     )
+
+
+def _without_model(diagnosis: Diagnosis) -> Diagnosis:
+    """A stored diagnosis can outlive its model, whose windows and boxes then mean nothing."""
+    plain = Diagnosis()
+    plain.CopyFrom(diagnosis)
+    plain.capture.model, plain.clearest_window = "", 0
+    del plain.verdicts[:]
+    return plain
 
 
 def _facts(diagnosis: Diagnosis) -> dict[str, str]:

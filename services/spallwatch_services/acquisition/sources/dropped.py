@@ -15,7 +15,7 @@ from spallwatch.readers import read_recording
 from spallwatch.readers.loading import Given, pulses, rate_hz, usable
 from spallwatch.readers.recording import Channel, Recording, reading
 from spallwatch.readers.sensitivity import raw_unit
-from spallwatch.units import known_unit
+from spallwatch.units import is_other_unit, known_unit
 from spallwatch.v1 import transport_pb2
 from spallwatch.v1.diagnosis_pb2 import CaptureFacts
 from spallwatch_services.acquisition.sources.payloads import check_payload_size, read_payload
@@ -61,6 +61,10 @@ def read_dropped(
         names = [recording.channels[number - 1].name for number in numbers]
         for number, name in zip(numbers, names, strict=True):
             channel = usable(recording, number)
+            if is_other_unit(channel.unit) and (own := point.vibration_unit):
+                raise InputError(
+                    f"the file's unit is {channel.unit!r}, but {point.point} measures in {own}"
+                )
             if len(numbers) == 1:
                 name = ""
             elif not name or names.count(name) > 1:

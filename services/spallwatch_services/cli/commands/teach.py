@@ -19,7 +19,7 @@ import click
 @click.option("--machine", metavar="ID", help="Where FILE was recorded.")
 @click.option("--point", metavar="ID", help="The plant file then gives speed, unit and bearing.")
 @click.option("--rate", "sample_rate_hz", type=float, metavar="HZ", help="As for `diagnose`.")
-@click.option("--rpm", type=float, metavar="N")
+@click.option("--rpm", type=float, metavar="N", help="With --point, before its gear ratio.")
 @click.option("--unit", metavar="UNIT")
 @click.option("--channel", metavar="NAME|NUMBER")
 @click.option("--bearing", metavar="6205")
