@@ -30,6 +30,16 @@ def test_teaching_normal_excuses_that_line_and_no_new_one(vibration):
     assert recording(usual + vibration(3.5848, seed=2)).answer(book) != "normal"
 
 
+@pytest.mark.parametrize(
+    ("taught", "new", "name"), [(6.6, 3.5848, "outer"), (3.5848, 5.4152, "inner")]
+)
+def test_a_taught_fault_may_grow_but_hides_no_other(vibration, taught, new, name):
+    book = teach([recording(vibration(taught), "known")])
+    grown = vibration(taught, seed=1, gain=1.5)
+    assert recording(grown).answer(book) == "known"
+    assert name in recording(grown + vibration(new, seed=2, gain=2)).answer(book)
+
+
 def test_a_dead_signal_cannot_be_taught():
     with pytest.raises(InputError, match="flat line"):
         teach([recording(np.zeros(51200), "belt")])

@@ -21,6 +21,9 @@ from spallwatch.windowing import cut_windows
 
 # A match this close decides the name. Calling a window normal takes a closer one.
 CLOSE, CLOSE_TO_NORMAL = 0.45, 0.5
+# New damage changes a machine little but for its own lines, which a taught name must not cover.
+# A taught fault may grow, so its limit is wider. Each is a ratio and a margin of modulation depth.
+_DEEPER, _FOREIGN = (1.25, 0.015), (3.0, 0.06)
 _SHOWN = 0.2
 _MOST_WINDOWS = 16
 
@@ -96,12 +99,8 @@ class CaseBook:
         nearest = verdict.neighbours.add(
             case_id=case.case_id, label=case.label, similarity=best, taught=True
         )
-        if case.healthy:
-            # Early damage changes a machine little but for one line, which must not be excused.
-            close = best >= CLOSE_TO_NORMAL and not signature.has_new_lines(query, case.signatures)
-        else:
-            close = best >= CLOSE
-        if close:
+        least, new_line = (CLOSE_TO_NORMAL, _DEEPER) if case.healthy else (CLOSE, _FOREIGN)
+        if best >= least and not signature.has_new_lines(query, case.signatures, *new_line):
             nearest.weight = 1
             verdict.taught.state = STATE_NORMAL if case.healthy else STATE_FAULT
             verdict.taught.faults.extend([] if case.healthy else [case.label])

@@ -48,11 +48,11 @@ def similarity(query: np.ndarray, cases: np.ndarray) -> np.ndarray:
     return 0.5 ** ((shape / tolerance) ** 2 + (lines / 0.45) ** 2)
 
 
-def has_new_lines(query: np.ndarray, cases: np.ndarray) -> bool:
-    """Whether any of the query's lines is clearly deeper than in all of (cases, LENGTH)."""
+def has_new_lines(query: np.ndarray, cases: np.ndarray, ratio: float, margin: float) -> bool:
+    """Whether a line is `margin` deeper than `ratio` times its depth in all of (cases, LENGTH)."""
     bands = len(_BANDS_HZ)
     usual = _blur(cases[:, bands:]).max(axis=0)
-    return bool((query[bands + 1 : -1] > 1.25 * usual + 0.015).any())
+    return bool((query[bands + 1 : -1] > ratio * usual + margin).any())
 
 
 def _blur(lines: np.ndarray) -> np.ndarray:
