@@ -21,7 +21,7 @@ from spallwatch.v1.diagnosis_pb2 import (
 from spallwatch.views.view import Reading, View, tfr_tensors
 
 
-@one_thread
+@one_thread()
 def transform(windows: Sequence[Window]) -> tuple[list[Indicators], list[Representation]]:
     """In order: each window's indicators and, if it can be assessed, its representations."""
     all_indicators = []

@@ -21,6 +21,7 @@ SPARSITY, SIMILARITY = 0.1, 0.01
 CANDIDATES = 48
 # Keeps the solution unique when cases repeat one another.
 RIDGE = 1e-4
+_RIDGES = RIDGE * np.eye(CANDIDATES)
 _VOTE_FLOOR = 0.01
 
 
@@ -43,7 +44,7 @@ def reconstruct(cases: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.
     near = np.argpartition(cosines, -count)[-count:]
     chosen, cosines = cases[near], cosines[near].astype(np.float64)
     gram = (chosen @ chosen.T).astype(np.float64)
-    upper = dpotrf(gram + RIDGE * np.eye(count))[0]
+    upper = dpotrf(gram + _RIDGES[:count, :count], overwrite_a=True)[0]
     target = dtrtrs(upper, cosines - penalties(cosines) / 2, trans=1)[0]
     weights = nnls(upper, target, maxiter=30 * count)[0]
     residual = 1 - weights @ (2 * cosines - gram @ weights)

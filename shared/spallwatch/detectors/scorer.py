@@ -54,7 +54,7 @@ class Scorer:
         """Load a model now, not at its first window. Raises `InputError`."""
         _loaded(self._name, load_model(model))
 
-    @one_thread
+    @one_thread()
     def score(self, representations: Sequence[Representation]) -> list[Verdict]:
         """A verdict for each representation, in order. Raises `InputError` for a bad one."""
         verdicts = [Verdict() for _ in representations]

@@ -13,8 +13,8 @@ _TOP_ORDER = 14
 _STEP = 0.005
 _CELLS = 512
 _DRIFTS = np.linspace(-MAX_DRIFT, MAX_DRIFT, 97)
-# Cells by which a line moves between frames 1 to 6 apart, for each drift.
-_SHIFTS = _DRIFTS[:, None] * np.arange(1, _FRAMES) / 8 / _STEP
+# Cells by which a line moves between frames 1 to 6 apart, for each drift from 0 up.
+_SHIFTS = _DRIFTS[len(_DRIFTS) // 2 :, None] * np.arange(1, _FRAMES) / 8 / _STEP
 _PADDED, _SMOOTH = _CELLS + 64, 192
 _EARLIER, _LATER = np.triu_indices(_FRAMES, 1)
 _BY_LAG = (np.arange(1, _FRAMES)[:, None] == _LATER - _EARLIER).astype(np.float32)
@@ -85,20 +85,22 @@ def _slide(whitened: np.ndarray, turns: float) -> float:
         return 0.0
     transformed = fft.rfft(excess, _PADDED)
     products = (transformed[:, _LATER] * transformed[:, _EARLIER].conj()).sum(axis=0)
-    score = _scoring() @ (_BY_LAG @ products[:, :_SMOOTH].view(np.float32)).ravel()
+    by_lag = (_BY_LAG @ products[:, :_SMOOTH].view(np.float32)).reshape(-1, 2)
+    even, odd = (waves @ part for waves, part in zip(_scoring(), by_lag.T.copy(), strict=True))
+    score = np.concatenate([(even + odd)[:0:-1], even - odd])
     best = int(np.argmax(score))
     return float(_DRIFTS[best]) if score[best] > 1.02 * score[len(score) // 2] + 1 else 0.0
 
 
 @lru_cache(maxsize=1)
 def _scoring() -> np.ndarray:
-    """(drifts, values): sums the frames' cross-correlations at each drift's shifts.
+    """(2, drifts, values): sums the frames' cross-correlations at each drift's shifts.
 
-    It is the inverse DFT, taken only at those shifts.
+    It is the inverse DFT, taken only at those shifts: its cosines, then its sines.
     """
     phases = 2 * np.pi / _PADDED * _SHIFTS[:, :, None] * np.arange(_SMOOTH)
-    waves = np.stack([np.cos(phases), -np.sin(phases)], axis=-1) * 2 / _PADDED
-    return waves.reshape(len(_DRIFTS), -1).astype(np.float32)
+    waves = np.stack([np.cos(phases), np.sin(phases)]) * 2 / _PADDED
+    return waves.reshape(2, len(_SHIFTS), -1).astype(np.float32)
 
 
 @lru_cache(maxsize=16)

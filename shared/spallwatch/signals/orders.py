@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from spallwatch.signals import drift, envelope
+from spallwatch.signals.combs import with_comb
 from spallwatch.signals.envelope import DIRECT, FULL_BAND
 from spallwatch.signals.spectrum import Spectrum
 from spallwatch.signals.speed import MAINS_HZ, Lock, lock_to_shaft
@@ -70,6 +71,7 @@ def order_spectra(
     if len(turn_times_s) > 1:
         angle, turns = drift.tachometer_angle(turn_times_s, 1 / bin_hz)
     highest = max(fault_orders, default=9.0)
+    spectrum = with_comb(spectrum, highest * turns)
     edges = envelope.band_edges(spectrum, int((2.2 * highest + 2) * turns))
     low, high = edges[envelope.FIRST_QUARTER]
     bins = -(-int(min(max(32, 4.2 * highest) * turns, high - low)) // 64) * 64

@@ -19,7 +19,9 @@ class Spectrum:
     values: np.ndarray  # (bins,) complex; squared magnitudes sum to the variance
     magnitude: np.ndarray  # (bins,)
     whitened: np.ndarray  # (usable bins,) complex, with a flat floor and tones capped
+    floor: np.ndarray  # (usable bins,)
     block: int  # bins
+    peaks: np.ndarray  # (usable blocks,) each block's highest bin over its floor
     structure: np.ndarray  # (usable blocks,) the floor without strong tones' skirts
     resonance: int  # the bin at which `structure` stands highest over its surroundings
     bin_hz: float
@@ -44,8 +46,12 @@ def taper(values: np.ndarray) -> None:
 
 def block_medians(values: np.ndarray, block: int) -> np.ndarray:
     """(..., n) to (..., n // block). A vectorised sort is several times faster than np.median."""
+    return _ranked(values, block)[..., block // 2]
+
+
+def _ranked(values: np.ndarray, block: int) -> np.ndarray:
     blocks = values[..., : values.shape[-1] // block * block].reshape(*values.shape[:-1], -1, block)
-    return np.sort(blocks)[..., block // 2]
+    return np.sort(blocks)
 
 
 def spread(per_block: np.ndarray, block: int) -> np.ndarray:
@@ -72,21 +78,23 @@ def spectrum_of(centred: np.ndarray, sample_rate_hz: float) -> Spectrum:
     values = fft.rfft(padded, overwrite_x=True)
     magnitude = np.abs(values)
     block = min(64 if len(values) < 1 << 15 else 256, len(values))
-    floor = block_medians(magnitude, block) + np.float32(1e-12)
+    ranked = _ranked(magnitude, block)
+    floor = ranked[:, block // 2] + np.float32(1e-12)
     typical = np.sort(floor)[len(floor) * 9 // 10]
     usable = np.flatnonzero(floor >= typical * _EMPTY_BAND)[-1] + 1
     smooth = spread(floor[:usable], block)
     whitened = values[: len(smooth)] * (
         1 / np.maximum(smooth, magnitude[: len(smooth)] * (1 / TONE_CAP))
     )
-    structure = _without_skirts(
-        floor[:usable], magnitude[: len(smooth)].reshape(-1, block).max(axis=1)
-    )
+    peaks = ranked[:usable, -1] / floor[:usable]
+    structure = _without_skirts(floor[:usable], peaks)
     return Spectrum(
         values=values,
         magnitude=magnitude,
         whitened=whitened,
+        floor=smooth,
         block=block,
+        peaks=peaks,
         structure=structure,
         resonance=_resonance(structure) * block + block // 2,
         bin_hz=sample_rate_hz / length,
@@ -96,7 +104,7 @@ def spectrum_of(centred: np.ndarray, sample_rate_hz: float) -> Spectrum:
 
 def _without_skirts(floor: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """A strong tone lifts its neighbours' floor, and two such would pass for a resonance."""
-    clean = np.flatnonzero(np.convolve(peaks > 25 * floor, np.ones(7))[3:-3] == 0)
+    clean = np.flatnonzero(np.convolve(peaks > 25, np.ones(7))[3:-3] == 0)
     if not 0 < len(clean) < len(floor):
         return floor
     return np.interp(np.arange(len(floor)), clean, floor[clean]).astype(np.float32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -58,10 +59,7 @@ def lock_to_shaft(
     trust[(harmonic == 1) & (centre > 12)] = 0.98
     trust *= centre / np.bincount(group, centre)[group]
     if len(fault_orders):
-        # A bearing's line near a whole order must not pass for the shaft's.
-        multiples = harmonic[:, None] / np.array(fault_orders[:3])
-        nearest = np.maximum(np.rint(multiples), 1)
-        trust = np.where((np.abs(multiples / nearest - 1) < 0.03).any(axis=1), trust / 12, trust)
+        trust *= _not_the_bearings(tuple(fault_orders))[peaks[0][keep], harmonic]
     spread = np.hypot((0.1 + 0.8 / centre) / position, 0.0007)[:, None]
     density = np.exp(-0.5 * np.minimum(((ratio[:, None] - _RATIOS) / spread) ** 2, 50))
     likelihood = 1 - trust[:, None] + trust[:, None] * density * (0.09 / 2.5 / spread)
@@ -82,3 +80,24 @@ def lock_to_shaft(
     return Lock(
         float(_RATIOS[best]), float(certainty), float(evidence[best] - evidence.min()), bool(steady)
     )
+
+
+@lru_cache(maxsize=1024)
+def _not_the_bearings(fault_orders: tuple[float, ...]) -> np.ndarray:
+    """(2, harmonics): the trust that is left where the bearing could have made the line.
+
+    Sidebands and the cage's harmonics show in the envelope, the first row, far more than in the
+    signal's own spectrum.
+    """
+    _, inner, ball, cage = fault_orders
+    multiples, sides = np.arange(1, 5)[:, None], np.array([-2, -1, 1, 2])
+    harmonics = np.arange(len(_TRUST))[:, None]
+
+    def near(*lines: np.ndarray) -> np.ndarray:
+        return (np.abs(harmonics / np.concatenate(lines, axis=None) - 1) < 0.03).any(axis=1)
+
+    left = np.ones((2, len(_TRUST)))
+    left[0, near(np.arange(1, 13) * cage, multiples[:2] * ball + sides * cage)] = 1 / 3
+    left[0, near(multiples * inner + sides)] = 1 / 12
+    left[:, near(multiples * fault_orders[:3])] = 1 / 12
+    return left

@@ -82,11 +82,13 @@ def _character(rng: np.random.Generator, strength: float) -> Train:
     strikes = [(0.0, 1.0)]
     while rng.random() < 0.35 and len(strikes) < 4:
         strikes.append((rng.uniform(0.03, 0.55), rng.uniform(0.2, 1) * rng.choice([-1, 1])))
+    # A well-loaded bearing hardly slips, and its impacts make a comb of tones.
+    unsteadiness = 0.1 if rng.random() < 0.12 else 1.0
     return Train(
         order=1.0,
         strength=strength,
-        slip=log_uniform(rng, 0.0005, 0.03),
-        jitter=log_uniform(rng, 0.002, 0.05),
+        slip=log_uniform(rng, 0.0005, 0.03) * unsteadiness,
+        jitter=log_uniform(rng, 0.002, 0.05) * unsteadiness,
         scatter=log_uniform(rng, 0.05, 0.8),
         strikes=tuple(strikes),
         width=log_uniform(rng, 0.02, 0.35) if rng.random() < 0.55 else 0.0,

@@ -21,15 +21,15 @@ BOX_LABELS = [*FAULTS, "unknown"]
 
 # What is drawn, how often, and its least and greatest strength.
 _DRAWS = {
-    "healthy": (0.28, 0.0, 0.0),
-    "outer": (0.14, 0.16, 50.0),
-    "inner": (0.145, 0.22, 50.0),
-    "ball": (0.155, 0.25, 40.0),
+    "healthy": (0.26, 0.0, 0.0),
+    "outer": (0.13, 0.16, 50.0),
+    "inner": (0.13, 0.22, 50.0),
+    "ball": (0.14, 0.25, 40.0),
     "cage": (0.04, 1.8, 50.0),
-    "compound": (0.17, 2.0, 50.0),
-    "other": (0.045, 0.9, 30.0),
-    "knock": (0.0125, 6.0, 60.0),
-    "rough": (0.0125, 8.0, 60.0),
+    "compound": (0.24, 2.0, 50.0),
+    "other": (0.04, 0.9, 30.0),
+    "knock": (0.01, 6.0, 60.0),
+    "rough": (0.01, 8.0, 60.0),
 }
 _UNKNOWN_STRENGTH = 0.6
 _LONGEST = 100_000

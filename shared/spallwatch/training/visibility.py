@@ -64,4 +64,5 @@ def stands_out(image: np.ndarray) -> bool:
     """Without the right geometry a fault is just a line, which must be stronger than a belt's."""
     seen = Seen.of(image)
     lines = (seen.depth > 0.27 and seen.height > 3.5) or (seen.depth > 0.17 and seen.height > 5.6)
-    return lines or seen.impulsiveness > 1.7
+    # A fault's line near a whole order is taken for the shaft's, and masked.
+    return lines or seen.impulsiveness > (1.22 if seen.unmasked_depth > 0.5 else 1.7)
