@@ -28,6 +28,11 @@ class Geometry:
                 "pitch diameter"
             )
         size = self.element_diameter / self.pitch_diameter
+        if self.elements * size < 0.3:
+            raise InputError(
+                f"{self} is no bearing: its elements would fill under a tenth of the pitch circle, "
+                "so give both diameters in one unit"
+            )
         ratio = size * math.cos(math.radians(self.contact_angle_deg))
         ftf = (1 - ratio) / 2
         return Orders(

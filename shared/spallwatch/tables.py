@@ -13,6 +13,8 @@ from spallwatch.readers.recording import MB, check_size, reading
 
 MAX_TABLE_BYTES = 200 * MB
 MAX_TITLE_ROWS = 50
+# pandas writes 6205 as 6205.0 in a column that has blanks.
+_WHOLE_NUMBERS = ("bearing", "channel", "tachometer")
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,8 @@ def _rows(
             continue
         cells: dict[str, str] = {}
         for name, value in zip(names, values, strict=False):
+            if name in _WHOLE_NUMBERS:
+                value = re.sub(r"^(\d+)[.,]0$", r"\1", value)
             if name and value and cells.setdefault(name, value) != value:
                 raise InputError(f"two columns are named {name}, and differ in row {number}")
         filled.append((number, cells, next(filter(None, values[len(names) :]), "")))

@@ -20,7 +20,12 @@ def test_orders_are_the_published_ones(name, published):
     np.testing.assert_allclose(found, published, atol=6e-4)
 
 
-@given(st.integers(5, 40), st.floats(0.03, 0.35), st.floats(0, 60))
+def test_diameters_in_different_units_are_refused():
+    with pytest.raises(InputError, match="one unit"):
+        Geometry(8, 0.2656, 28.5).orders()
+
+
+@given(st.integers(5, 40), st.floats(0.07, 0.35), st.floats(0, 60))
 def test_the_races_share_the_elements_between_them(elements, size, angle):
     orders = Geometry(elements, size, 1.0, angle).orders()
     assert orders.bpfo + orders.bpfi == pytest.approx(elements)

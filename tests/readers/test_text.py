@@ -52,13 +52,15 @@ def read(tmp_path):
         ("Sample rate: 8 kHz\n" + commas(rows("{x:.3f}")), ""),
         ("# fs = 8000\n# units = m/s^2\n" + rows("{x}"), "m/s2"),
         ("Sampling Frequency (Hz),8000\nChannel,1\nn,a (g)\n" + rows("{n},{x}"), "g"),
+        ("Sample rate,8000\nRPM,1800\nUnit,g\naccel\n" + rows("{x}"), "g"),
+        ("# rpm=1800 fs=8000\n" + rows("{x}"), ""),
         ("Sample rate (S/s);8000\n\n" + commas(rows("{n};{x}")), ""),
         ("stamp,a,state\n" + rows("2024-05-01 10:00:0{t:.6f},{x},ok"), ""),
         ("stamp;a\n" + commas(rows("10:00:0{t:.3f};{x}")), ""),
         ("time,a\n" + rows("{t},{x}") + "End\n", ""),
         ("time,a\n" + rows("{t},{x}").replace("\n0.05,", "\ntime,a\n0.05,"), ""),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_layouts(read, text, unit):
     loaded = read(text)
@@ -172,3 +174,9 @@ def test_a_slow_clean_wave_is_not_taken_for_time(read):
 def test_a_missing_value_in_a_single_column(read, cell):
     loaded = read(f"accel\n{cell}\n" + rows("{x}") + f"{cell}\n1.5\n", sample_rate_hz=8000)
     assert list(np.flatnonzero(np.isnan(loaded.samples[:]))) == [0, 1001]
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("", 10), ("Z", 10), ("+02:00", 8)])
+def test_timestamps_give_the_time_of_the_capture(read, zone, hour):
+    loaded = read("stamp,a\n" + rows("2024-05-01T10:00:0{t:.6f}" + zone + ",{x}"))
+    assert loaded.facts.time.ToJsonString() == f"2024-05-01T{hour:02}:00:00Z"

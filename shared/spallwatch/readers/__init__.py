@@ -40,6 +40,8 @@ def read_recording(path: Path) -> Recording:
     """The channels of a file, known by its first bytes or else its suffix. Raises `InputError`."""
     with reading(path, "file"):
         check_size(path, _STREAMED)
+        if path.suffix.lower() in (".npz", ".zip", ".gz"):
+            raise InputError("it is an archive: unpack it, and give the files inside")
         with path.open("rb") as file:
             start = file.read(32)
     matches = [form for form in FORMATS if start.startswith(form.magic)]

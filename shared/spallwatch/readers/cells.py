@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,9 @@ from spallwatch.readers.recording import MB
 DELIMITERS = ",;\t|"
 MAX_UNZIPPED_BYTES = 500 * MB
 MAX_CELLS = 10_000_000
+
+# It warns of bytes that are no text, which `read_text` reports itself.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_text(path: Path) -> str:

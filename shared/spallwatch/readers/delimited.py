@@ -14,6 +14,10 @@ from spallwatch.readers.recording import Channel
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 # Whole numbers are not written with leading zeros, as minus zero or with an exponent.
 _ONLY_A_DECIMAL_COMMA = re.compile(r",0\d|^-0,|[eE]")
+# Above a single column: `Sample rate,25600`, `Unit;g` and `fs=25600 rpm=1800`.
+_BETWEEN_FACTS = re.compile(
+    r"(?<!\d)[,;|](?= *\d)|(?i:(?<=^unit)|(?<=^units))[,;|]|(?<=\d)[,; ]+(?=[A-Za-z]\w*=)"
+)
 
 
 def read(path: Path) -> list[Channel]:
@@ -58,6 +62,8 @@ def _rows(text: str, delimiter: str | None) -> Iterator[list[str]]:
 def _words(heading: str, columns: int) -> list[str]:
     """Spaces part the names of columns, but also a name from its unit."""
     heading = heading.strip('#% \t\n"')
+    if columns == 1 and len(facts := _BETWEEN_FACTS.split(heading)) > 1:
+        return facts
     words = re.split(r"\s+(?![\s(\[])", heading)
     return words if len(words) == columns else re.split(r"\s{2,}|\t", heading)
 

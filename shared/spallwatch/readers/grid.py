@@ -5,7 +5,9 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +41,8 @@ class Layout:
     header: list[list[str]]
     kinds: list[str]
     notation: Notation
+    # Of the first row, if its timestamp has an ISO date.
+    began: datetime | None = None
 
     @classmethod
     def of(cls, head: Sequence[list[str]], usual_mark: str) -> "Layout":
@@ -62,7 +66,7 @@ class Layout:
         while start and _has_gaps(rows[start - 1], kinds):
             start -= 1
         cells = {cell for row in rows[start:] for cell in row[:MAX_CHANNELS]}
-        return cls(rows[:start], kinds, Notation.of(cells, usual_mark))
+        return cls(rows[:start], kinds, Notation.of(cells, usual_mark), _date(rows[start]))
 
     def converters(self) -> dict[Any, Callable[[str], float]]:
         """For the columns that do not hold plain numbers."""
@@ -142,7 +146,8 @@ class Layout:
                 times = Lazy.of(path, np.unwrap(column, period=_DAY_S))
                 channels.append(Channel(name, times, unit="s", role="time"))
             elif len(column):
-                channels.append(Channel(name, Lazy.of(path, column), unit=unit, notes=own))
+                samples = Lazy.of(path, column)
+                channels.append(Channel(name, samples, unit=unit, time=self.began, notes=own))
             elif kind == "text" or name or "number" in self.kinds[index:]:
                 empty = Lazy.of(path, column)
                 channels.append(Channel(name, empty, role="other", problem="it holds no numbers"))
@@ -213,6 +218,15 @@ def _clock_s(cell: str) -> float:
     if not parts:
         raise ValueError(f"{cell!r} is no time")
     return int(parts[1] or 0) * 3600 + int(parts[2]) * 60 + float(parts[3].replace(",", "."))
+
+
+def _date(row: list[str]) -> datetime | None:
+    for cell in row:
+        if _kind(cell) == "clock":
+            with suppress(ValueError):
+                time = datetime.fromisoformat(cell)
+                return time if time.tzinfo else time.replace(tzinfo=UTC)
+    return None
 
 
 def _nothing(cell: str) -> float:
