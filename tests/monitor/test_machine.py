@@ -151,6 +151,23 @@ def test_a_backfill_is_marked_and_revives_no_silent_point(rig):
     assert rig.monitor.status().points[0].state == STATE_STALE
 
 
+@pytest.mark.parametrize("ahead", [1, 13])
+def test_a_clock_that_ran_ahead_hides_nothing_once_it_is_set_back(rig, ahead):
+    rig.feed(10)
+    for minutes in range(ahead):
+        diagnosis = rig.diagnosis()
+        diagnosis.capture.time.seconds += 9 * 3600 + 60 * minutes
+        rig.observe(diagnosis)
+    assert rig.feed(3, "outer", line_db=8) == [("opened", "bearing", "de", ["outer"], "advisory")]
+    assert rig.monitor.status().points[0].faults == ["outer"]
+
+
+def test_an_alarm_on_the_level_alone_claims_no_lines(rig):
+    rig.feed(10)
+    rig.feed(7, rise_db=13)
+    assert rig.alarm.reason.startswith("a raised level, with no lines")
+
+
 def test_an_old_capture_changes_neither_the_status_nor_the_alarms(rig):
     old = []
     for _ in range(5):

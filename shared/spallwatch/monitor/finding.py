@@ -6,6 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from spallwatch.monitor.evidence import FAIR
+from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_UNKNOWN
 from spallwatch.v1.plant_pb2 import (
     SEVERITY_ADVISORY,
     SEVERITY_CRITICAL,
@@ -52,7 +53,7 @@ def find_damage(readings: Sequence[Reading]) -> Finding | None:
         capture_id=max(
             reversed(latest), key=lambda r: bool(set(r.faults) & set(faults))
         ).capture_id,
-        reason=_reason(faults, len(case), len(readings), rise_db, zone),
+        reason=_reason(faults, case, len(readings), rise_db, zone),
     )
 
 
@@ -82,9 +83,13 @@ def _faults(case: Sequence[Reading]) -> list[str]:
     return sorted(name for name, count in votes.items() if count > least)
 
 
-def _reason(faults: list[str], seen: int, of: int, rise_db: float | None, zone: str) -> str:
+def _reason(
+    faults: list[str], case: Sequence[Reading], of: int, rise_db: float | None, zone: str
+) -> str:
     what = f"{' and '.join(faults)} damage" if faults else "damage of no known kind"
-    parts = [f"{what} in {seen} of the last {of} captures"]
+    if not any(reading.state in (STATE_FAULT, STATE_UNKNOWN) for reading in case):
+        what = "a raised level, with no lines of damage,"
+    parts = [f"{what} in {len(case)} of the last {of} captures"]
     if rise_db is not None:
         parts.append(f"level {10 ** (rise_db / 20):.1f} times its baseline")
     if zone:

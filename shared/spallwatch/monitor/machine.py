@@ -11,7 +11,7 @@ from spallwatch.monitor.alarms import AlarmLog
 from spallwatch.monitor.commands import carry_out, set_service
 from spallwatch.monitor.names import seconds, stable_id, timestamp
 from spallwatch.monitor.status import machine_status
-from spallwatch.monitor.track import take
+from spallwatch.monitor.track import set_clock_back, take
 from spallwatch.plant.assets import Machine, Point
 from spallwatch.v1.diagnosis_pb2 import Diagnosis
 from spallwatch.v1.plant_pb2 import (
@@ -68,6 +68,8 @@ class Monitor:
                 watch.tracks.remove(min(watch.tracks, key=lambda old: seconds(old.latest.time)))
             track = watch.tracks.add(channel=facts.channel)
         age_s = received_s - seconds(facts.time)
+        if abs(age_s) < LIVE_S < seconds(track.latest.time) - received_s:
+            set_clock_back(track, seconds(facts.time), received_s + LIVE_S)
         newest = all(seconds(facts.time) > seconds(other.latest.time) for other in watch.tracks)
         damaged = any(alarm.kind == Alarm.KIND_BEARING for alarm in state.alarms)
         failed = track.HasField("failure")

@@ -26,7 +26,7 @@ def event_as_dict(event: AlarmEvent) -> dict[str, Any]:
         "severity": enum_name(Severity, alarm.severity),
         "time": event.time.ToJsonString(),
         "channel": alarm.channel,
-        "reason": alarm.reason,
+        "reason": alarm.close_reason or alarm.reason,
     }
 
 

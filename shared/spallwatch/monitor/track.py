@@ -15,7 +15,7 @@ from spallwatch.monitor.baseline import (
 from spallwatch.monitor.evidence import FAINT, names_of, weigh
 from spallwatch.monitor.finding import find_damage
 from spallwatch.monitor.names import seconds
-from spallwatch.monitor.recent import remember
+from spallwatch.monitor.recent import place, remember
 from spallwatch.monitor.sensor import check_sensor, mark_repeat
 from spallwatch.monitor.status import capture_status
 from spallwatch.v1.diagnosis_pb2 import (
@@ -60,6 +60,17 @@ def restart(track: Track, since_s: float, *, new_sensor: bool = False) -> None:
         track.ClearField(name)  # type: ignore[arg-type]
     track.since_s = since_s
     del track.latest.trends[:]
+
+
+def set_clock_back(track: Track, time_s: float, horizon_s: float) -> None:
+    """Forget captures stamped after `horizon_s`, which would outrank every true one until then."""
+    if any(check.time_s == time_s for check in track.checks):
+        return
+    del track.checks[place(track.checks, horizon_s) :]
+    del track.readings[place(track.readings, horizon_s) :]
+    track.latest.ClearField("time")
+    if track.since_s > horizon_s:
+        track.since_s = time_s - 1
 
 
 def _show(track: Track, diagnosis: Diagnosis) -> bool:
