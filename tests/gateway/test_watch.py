@@ -36,6 +36,11 @@ def test_watching_from_a_lists_cursor_gives_only_what_follows(gateway):
     assert next(stream).event.event_id == "new opened"
 
 
+def test_watching_a_misspelt_machine_is_refused(gateway):
+    with refused("NOT_FOUND", "pmup"):
+        next(gateway.client.WatchAlarms(machine="pmup"))
+
+
 def test_a_cursor_from_elsewhere_is_refused(start_gateway):
     client = start_gateway().client
     log, _, _ = client.ListAlarms().cursor.partition("-")

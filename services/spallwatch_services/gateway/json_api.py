@@ -111,6 +111,10 @@ def _parsed(fields: bytearray | dict[str, Any], method: Method) -> Proto:
         given = fields if isinstance(fields, dict) else json.loads(fields or "{}")
         if not isinstance(given, dict):
             raise ValueError("it must be a JSON object")
+        channels = given.get("channels")
+        for part in (given, *(channels if isinstance(channels, list) else ())):
+            if isinstance(part, dict) and isinstance(part.get("samples"), list):
+                raise ValueError("`samples` must be little-endian float32 in base64, not a list")
         return json_format.ParseDict(given, method.request_type())
     except (json_format.ParseError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"the request cannot be read: {str(error)[:600]}") from None

@@ -6,6 +6,7 @@ from spallwatch.v1 import api_pb2 as api
 from spallwatch.v1.plant_pb2 import Alarm
 from spallwatch_services.gateway.api.context import Call
 from spallwatch_services.gateway.api.listing import fetched, listed
+from spallwatch_services.gateway.errors import not_found
 from spallwatch_services.gateway.store import events
 from spallwatch_services.gateway.store.tables import alarms
 
@@ -32,6 +33,9 @@ def watch_alarms(
     call: Call, request: api.WatchAlarmsRequest
 ) -> Iterator[list[api.WatchAlarmsResponse]]:
     """Endless batches. It never waits: after an empty batch the caller should."""
+    plant = call.backend.plant
+    if plant and request.machine and request.machine not in plant.machines:
+        raise not_found("machine", request.machine)
     span = call.read(events.span)
     after = span.sequence(request.cursor)
     while True:
