@@ -6,10 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spallwatch.bearings import Geometry
+from spallwatch.bearings import ORDER_NAMES, Geometry
 from spallwatch.captures import describe
 from spallwatch.errors import InputError
 from spallwatch.pipeline import diagnose_capture
+from spallwatch.readers.sensitivity import raw_unit
 from spallwatch.result import Result
 
 
@@ -32,6 +33,11 @@ def diagnose(
     Raises `InputError` for an input that cannot be used.
     """
     channel = _channel(samples, "samples")
+    for name, number in {"sample_rate": sample_rate, "rpm": 0 if rpm is None else rpm}.items():
+        if np.asarray(number).dtype.kind not in "fiu" or np.ndim(number):
+            raise InputError(f"{name} must be one number, not {number!r}")
+    if not isinstance(orders, str | Mapping | None):
+        raise InputError(f"orders must name {', '.join(ORDER_NAMES)}, as the keys of a dict")
     pulses = None if tachometer is None else _channel(tachometer, "tachometer")
     if pulses is not None and len(pulses) != len(channel):
         raise InputError(f"the tachometer has {len(pulses)} samples and the signal {len(channel)}")
@@ -39,7 +45,7 @@ def diagnose(
         samples=len(channel),
         sample_rate_hz=sample_rate,
         rpm=rpm,
-        unit=unit,
+        unit=None if raw_unit(unit or "") else unit,
         bearing=bearing,
         orders=orders,
         iso_class=iso_class,

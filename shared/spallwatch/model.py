@@ -55,7 +55,9 @@ class Card:
     def make_view(self) -> View:
         if trained_on := self.training.get("orders_view"):
             return CustomOrdersView(**trained_on)
-        return RawView(self.sample_rate_hz) if self.sample_rate_hz else OrdersView()
+        if self.sample_rate_hz:
+            return RawView(self.sample_rate_hz, **self.training.get("raw_view", {}))
+        return OrdersView()
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,6 +77,50 @@ def test_heavy_clipping_is_never_normal(vibration, limits):
     assert "clipped" in damaged.notes[0]
 
 
+@pytest.mark.parametrize("limits", [(-0.05, 0.05), (-0.12, 0.12), (-9, 0.08)])
+def test_clipping_is_seen_after_filtering_too(vibration, limits):
+    clipped = vibration().clip(*limits)
+    assert diagnose(resample_poly(clipped, 2, 1), 2 * RATE).state == "sensor_fault"
+    assert diagnose(clipped + 1e-3 * vibration(seed=1)).state == "sensor_fault"
+
+
+@pytest.mark.parametrize("tone", [0, 0.1, 0.15, 0.2, 0.3, 1])
+@pytest.mark.parametrize("noise", ["normal", "uniform"])
+def test_a_tone_or_flat_noise_is_not_clipping(tone, noise):
+    floor = getattr(np.random.default_rng(0), noise)(size=len(TIME))
+    result = diagnose(0.1 * floor / floor.std() + tone * np.sin(2 * np.pi * 30 * TIME))
+    assert (result.state, result.notes) == ("normal", [])
+
+
+@pytest.mark.parametrize("order", [None, OUTER])
+@pytest.mark.parametrize("where", [[5000], range(5000, 50_000, 2000)])
+def test_a_loggers_mark_for_a_missing_value_is_left_out(vibration, order, where):
+    samples = vibration(order)
+    clean = diagnose(samples, unit="g")
+    samples[where] = -9999
+    result = diagnose(samples, unit="g")
+    assert answer(result) == answer(clean)
+    assert result.velocity_rms_mm_s == pytest.approx(clean.velocity_rms_mm_s, rel=0.01)
+    assert "sample 5,001 is -9999" in result.notes[0]
+    samples[::200] = -9999
+    assert diagnose(samples).state == "sensor_fault"
+
+
+@pytest.mark.parametrize("rpm", [1750, 1800, 1850])
+def test_the_reason_gives_the_frequency_that_was_found(vibration, rpm):
+    no_shaft_line = vibration(OUTER) - 0.05 * np.sin(2 * np.pi * 30 * TIME)
+    hz = float(diagnose(no_shaft_line, rpm=rpm).reason.split("(")[1].split()[0])
+    assert hz == pytest.approx(OUTER * 30, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "facts", [{"rpm": "1800"}, {"rate": None}, {"bearing": None, "orders": (3.6, 5.4, 2.4, 0.4)}]
+)
+def test_a_fact_of_the_wrong_type_is_named(vibration, facts):
+    with pytest.raises(InputError, match=list(facts)[-1]):
+        diagnose(vibration(), **facts)
+
+
 def test_a_coarse_converter_is_not_clipping(vibration):
     result = diagnose(np.rint(vibration() * 30).astype(np.int16))
     assert (result.state, result.notes) == ("normal", [])
@@ -104,6 +148,22 @@ def test_two_drive_tones_are_no_fault(vibration, gap_hz, level):
     assert diagnose(vibration() + level * tones).state == "normal"
 
 
+@pytest.mark.parametrize("gain", [0.4, 1, 3])
+@pytest.mark.parametrize(("order", "load", "name"), [(7.0921, 0, "outer"), (8.9079, 0.7, "inner")])
+def test_impacts_that_keep_exact_time_are_not_taken_for_tones(vibration, gain, order, load, name):
+    samples = vibration(order, gain=gain, load=load, jitter=0)
+    orders = {"bpfo": 7.0921, "bpfi": 8.9079, "bsf": 4.1975, "ftf": 0.4433}
+    assert answer(diagnose(samples, bearing=None, orders=orders)) == name
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_forest_of_unrelated_tones_is_no_fault(vibration, seed):
+    rng = np.random.default_rng(seed)
+    hz, phases = rng.uniform(1000, 9000, (150, 1)), rng.random((150, 1))
+    tones = rng.lognormal(-4, 0.7, 150) @ np.sin(2 * np.pi * (hz * TIME + phases))
+    assert diagnose(vibration(seed=seed) + tones).state == "normal"
+
+
 def test_speed(vibration):
     assert diagnose(vibration(), rpm=0).state == "stopped"
     assert diagnose(vibration(), rpm=0, tachometer=np.zeros(2 * RATE)).state == "stopped"
@@ -122,6 +182,11 @@ def test_three_turns_say_how_long_the_signal_must_be(vibration):
 def test_too_little_bandwidth(vibration):
     result = diagnose(resample_poly(vibration(OUTER), 1, 32), RATE / 32)
     assert (result.state, result.sample_rate_hz) == ("cannot_assess", 800)
+
+
+@pytest.mark.parametrize(("order", "expected"), [(None, "cannot_assess"), (OUTER, "outer")])
+def test_a_slow_shaft_at_a_low_rate_can_show_damage_but_not_health(vibration, order, expected):
+    assert answer(diagnose(vibration(order), RATE / 40, 1800 / 40)) == expected
 
 
 @pytest.mark.parametrize("order", [None, OUTER])
@@ -191,8 +256,8 @@ def test_damage_in_the_last_part_of_a_long_recording_is_found(vibration):
     result = diagnose(np.concatenate([vibration(seconds=56), vibration(OUTER, seconds=4)]))
     assert (answer(result), result.windows) == ("outer", 30)
     assert "from 56.0 to 60.0 s" in result.reason
-    brief = diagnose(np.concatenate([vibration(seconds=58), vibration(OUTER)]))
-    assert "1 of 30 windows looked abnormal, first at 58.0 s" in brief.reason
+    brief = diagnose(np.concatenate([vibration(seconds=28), vibration(OUTER)]))
+    assert (answer(brief), "from 28.0 to 30.0 s" in brief.reason) == ("outer", True)
 
 
 @given(

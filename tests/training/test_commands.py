@@ -99,6 +99,13 @@ def test_half_a_second_is_named_in_the_users_labels_with_evidence(model, later):
     assert power[int(box["low_hz"] / 2) : int(box["high_hz"] / 2)].mean() > 2 * power.mean()
 
 
+def test_impacts_above_the_spectrum_that_it_reads_are_not_normal(model, later):
+    healthy, time = later[0][1], np.arange(60)
+    ring = 12 * healthy.std() * np.exp(-time / 12) * np.sin(2 * np.pi * 0.46 * time)
+    impacts = np.convolve(np.arange(len(healthy)) % 500 == 0, ring)[: len(healthy)]
+    assert answers(diagnose(model, [(NEW, healthy + impacts)])) == ["unknown"]
+
+
 def test_a_verdict_depends_on_neither_its_batch_nor_the_level(model, later):
     together, (alone,) = diagnose(model, later), diagnose(model, [(OUTER, 64 * later[1][1])])
     assert alone["detectors"] == together[1]["detectors"]

@@ -13,6 +13,7 @@ from spallwatch.v1.diagnosis_pb2 import (
     STATE_CANNOT_ASSESS,
     STATE_NORMAL,
     STATE_SENSOR_FAULT,
+    STATE_UNKNOWN,
     Diagnosis,
     Indicators,
     Verdict,
@@ -126,7 +127,10 @@ def _overrule(diagnosis: Diagnosis, windows: list[Indicators]) -> Indicators | N
     """
     cause = None
     failed = next((each for each in windows if each.state == STATE_SENSOR_FAULT), None)
-    doubtful = [each for each in windows if each.state or each.instead_of_normal]
+    # What a user has taught is no longer unknown.
+    taught = any(case.taught and case.weight for v in diagnosis.verdicts for case in v.neighbours)
+    excused = (0, STATE_UNKNOWN) if taught else (0,)
+    doubtful = [each for each in windows if each.state or each.instead_of_normal not in excused]
     if not failed and diagnosis.state not in (STATE_NORMAL, 0):
         return None
     if failed or len(doubtful) >= _DOUBTFUL_SHARE * len(windows):
@@ -145,7 +149,8 @@ def _overrule(diagnosis: Diagnosis, windows: list[Indicators]) -> Indicators | N
     if diagnosis.state not in (STATE_NORMAL, 0):
         diagnosis.notes.append(f"elsewhere in the recording: {diagnosis.reason}")
     diagnosis.state, diagnosis.reason = state, why
-    diagnosis.confidence = 0.0 if state == STATE_CANNOT_ASSESS else 1.0
+    sureness = {STATE_SENSOR_FAULT: 1.0, STATE_UNKNOWN: len(doubtful) / len(windows)}
+    diagnosis.confidence = sureness.get(state, 0.0)
     del diagnosis.faults[:], diagnosis.dissenting_detectors[:]
     diagnosis.probabilities.clear()
     return cause

@@ -64,8 +64,11 @@ def pool(keys: list[Key], logits: np.ndarray, caution: float) -> Finding:
     stretch, abnormal, kind = slice(0, len(odds)), each[0], kinds[0]
     if len(odds) > 1:
         abnormal = _probability(_pooled_odds(odds) - caution)
-        if abnormal <= 0.5 and (found := _abnormal_stretch(odds - caution / 2)):
-            stretch, abnormal = found, _probability(_pooled_odds(odds[found]) - caution)
+        if abnormal <= 0.5:
+            worst, beyond_chance = _worst_stretch(odds - caution / 2)
+            abnormal = max(abnormal, _probability(beyond_chance))
+            if beyond_chance > 0:
+                stretch, abnormal = worst, _probability(_pooled_odds(odds[worst]) - caution)
         bounded = np.log(kinds[stretch] + np.exp(-_MOST_EVIDENCE))
         kind = softmax(each[stretch] @ bounded / each[stretch].sum())
     pooled = np.concatenate([[1 - abnormal], abnormal * kind])
@@ -102,15 +105,14 @@ def _pooled_odds(odds: np.ndarray) -> np.ndarray:
     return 4 * np.log(np.exp(odds / 4).mean()) * min(len(odds), 4) ** 0.5
 
 
-def _abnormal_stretch(odds: np.ndarray) -> slice | None:
-    """The run of windows with most evidence against normal, if chance does not explain it."""
-    evidence = odds.clip(-_MOST_EVIDENCE, _MOST_EVIDENCE) - 1
+def _worst_stretch(odds: np.ndarray) -> tuple[slice, np.ndarray]:
+    """The run of windows with most evidence against normal, and its log odds against chance."""
+    evidence = np.maximum(odds, -_MOST_EVIDENCE) - 1
     totals = np.concatenate([[0], np.cumsum(evidence)])
     gains = totals - np.minimum.accumulate(totals)
     end = int(gains.argmax())
-    if gains[end] < 2 + 1.5 * np.log(len(evidence)):
-        return None
-    return slice(int(totals[: end + 1].argmin()), end)
+    by_chance = 1 + np.log(len(evidence))
+    return slice(int(totals[: end + 1].argmin()), end), gains[end] - by_chance
 
 
 def taught_finding(verdicts: Sequence[Verdict], found: Finding) -> Finding | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spallwatch.bearings import FAULTS, fault_orders
+from spallwatch.bearings import FAULTS
 from spallwatch.fusion.pooling import Finding
 from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_NORMAL, Indicators
 
@@ -20,7 +20,9 @@ def reason(
 ) -> str:
     facts, levels = clearest.id.capture, clearest.levels
     count = len(assessed)
-    where = f"in {np.count_nonzero(found.support >= 0.5)} of {count} windows" if count > 1 else ""
+    alone = np.count_nonzero(found.support >= 0.5)
+    where = f"in {alone} of {count} windows" if alone else f"over {count} windows together"
+    where *= count > 1
     if found.stretch.stop - found.stretch.start < count:
         first, last = assessed[found.stretch.start].id, assessed[found.stretch.stop - 1].id
         start_s = first.first_sample / facts.sample_rate_hz
@@ -63,7 +65,7 @@ def reason(
         )
         if levels.line_db and max(levels.line_db.values()) > _VISIBLE_DB:
             nearest = max(FAULTS, key=levels.line_db.__getitem__)
-            order = fault_orders(facts.orders)[FAULTS.index(nearest)]
+            order = clearest.line_order[nearest]
             said += f"; its strongest line is near order {order:.2f} ({_PARTS[nearest]})"
     return f"{said}, {where}" if where else said
 
@@ -72,7 +74,7 @@ def _fault(fault: str, clearest: Indicators) -> str:
     levels = clearest.levels
     if fault not in levels.line_db:
         return f"matches the trained class {fault!r}"
-    order = fault_orders(clearest.id.capture.orders)[FAULTS.index(fault)]
+    order = clearest.line_order[fault]
     return (
         f"{_PARTS[fault]} lines at order {order:.2f} ({order * levels.rpm / 60:.1f} Hz) stand "
         f"{levels.line_db[fault]:.0f} dB over the envelope's floor"

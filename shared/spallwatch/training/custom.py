@@ -15,6 +15,7 @@ from spallwatch.training.drawing import HELD_BACK_SHARE, Labelled, draw_windows
 from spallwatch.training.schedule import Progress, quiet
 from spallwatch.training.trainer import Effort, train_model
 from spallwatch.views.orders_view import LEAST_TURNS, TURNS
+from spallwatch.views.raw_view import RawView, kurtosis
 
 LEAST_SECONDS = 2.0
 MOST_CLASSES = 64
@@ -77,13 +78,14 @@ def custom_card(recordings: Sequence[Labelled], view: str, seed: int, normal_lab
     ]:
         raise InputError(f"each label needs {LEAST_SECONDS:g} s of signal, but {', '.join(short)}")
     labels = sorted(seconds, key=lambda label: (label != NORMAL, label))
+    # The lowest rate, or the model could tell the classes apart by their bandwidth.
+    rate_hz = min(each.facts.sample_rate_hz for each in recordings)
     return Card(
         kind="custom",
         view=view,
         classes=[[] if label == NORMAL else [label] for label in labels],
         box_labels=labels,
-        # The lowest rate, or the model could tell the classes apart by their bandwidth.
-        sample_rate_hz=min(r.facts.sample_rate_hz for r in recordings) if view == "raw" else None,
+        sample_rate_hz=rate_hz if view == "raw" else None,
         normal_label=normal_label,
         training={
             "source": "recordings",
@@ -91,9 +93,23 @@ def custom_card(recordings: Sequence[Labelled], view: str, seed: int, normal_lab
             "seconds": {label: round(seconds[label], 2) for label in labels},
             "recordings": sorted({fingerprint(each.samples) for each in recordings}),
             "bearings": sorted({each.bearing_id for each in recordings} - {""}),
-            **({"orders_view": _orders_view(recordings)} if view == "orders" else {}),
+            f"{view}_view": (
+                _raw_view(recordings, RawView(rate_hz))
+                if view == "raw"
+                else _orders_view(recordings)
+            ),
         },
     )
+
+
+def _raw_view(recordings: Sequence[Labelled], view: RawView) -> dict[str, float]:
+    found = [
+        kurtosis(view.resampled(each.samples[first : first + length], each.facts.sample_rate_hz))
+        for each in recordings
+        if each.label == NORMAL and (length := view.window_samples(each.facts))
+        for first in range(0, each.facts.samples - length + 1, length // 2)
+    ]
+    return {"healthy_kurtosis": round(max(found), 2)} if found else {}
 
 
 def _orders_view(recordings: Sequence[Labelled]) -> dict[str, int]:

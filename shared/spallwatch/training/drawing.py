@@ -7,6 +7,7 @@ import numpy as np
 
 from spallwatch.captures import Samples
 from spallwatch.errors import InputError
+from spallwatch.evaluation.labels import NORMAL
 from spallwatch.model import Card
 from spallwatch.training.boxes import BOX_ROWS
 from spallwatch.training.examples import Example, read, tensors_of
@@ -114,7 +115,7 @@ def _check(view: View, recording: Labelled) -> None:
     count = min(-(-facts.samples // length), _CHECKED_WINDOWS)
     for first in np.linspace(0, facts.samples - length, count, dtype=int).tolist():
         indicators, reading = read(view, facts, recording.samples[first : first + length], first)
-        if reading is None:
+        if reading is None or (indicators.instead_of_normal and recording.label == NORMAL):
             raise InputError(f"{recording.name} cannot be trained on: {indicators.reason}")
 
 

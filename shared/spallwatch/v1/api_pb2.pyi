@@ -902,7 +902,7 @@ class SetServiceRequest(_message.Message):
     note: _builtins.str
     idempotency_key: _builtins.str
     out_of_service: _builtins.bool
-    """A machine out of service raises no alarm and learns nothing."""
+    """A machine out of service raises no alarm and learns nothing. False puts it back in service."""
     repaired: _builtins.bool
     """Starts new baselines for the machine."""
     @_builtins.property

@@ -384,6 +384,26 @@ class Indicators(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LineOrderEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
@@ -391,6 +411,7 @@ class Indicators(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     INSTEAD_OF_NORMAL_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    LINE_ORDER_FIELD_NUMBER: _builtins.int
     state: Global___State.ValueType
     """Unspecified when the window went on to the detectors; otherwise why it did not."""
     reason: _builtins.str
@@ -407,6 +428,10 @@ class Indicators(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What a reader should know although the window was assessed, such as clipping."""
 
+    @_builtins.property
+    def line_order(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Where each line of `levels.line_db` was found, in orders of `levels.rpm`."""
+
     def __init__(
         self,
         *,
@@ -417,10 +442,11 @@ class Indicators(_message.Message):
         notes: _abc.Iterable[_builtins.str] | None = ...,
         instead_of_normal: Global___State.ValueType = ...,
         model: _builtins.str = ...,
+        line_order: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "levels", b"levels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "instead_of_normal", b"instead_of_normal", "levels", b"levels", "model", b"model", "notes", b"notes", "reason", b"reason", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "instead_of_normal", b"instead_of_normal", "levels", b"levels", "line_order", b"line_order", "model", b"model", "notes", b"notes", "reason", b"reason", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

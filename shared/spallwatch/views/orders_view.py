@@ -17,9 +17,11 @@ from spallwatch.views.view import Reading
 
 TURNS = 60
 LEAST_TURNS = 16
-# Impacts ring at kilohertz, and the envelope must hold a few harmonics of the fastest fault.
-LEAST_RATE_HZ = 2000.0
+# The envelope must hold a few harmonics of the fastest fault.
 LEAST_SAMPLES_AN_IMPACT = 8
+# Impacts mostly ring at kilohertz. Below this rate a slow shaft's damage can still show, given
+# twice the samples, but its absence proves nothing.
+LEAST_RATE_HZ = 2000.0
 # Beyond this drift in one window, the stated speed tells little unless the shaft's lines show.
 _UNSTEADY = 0.08
 _DECIBELS = 10 / np.log(10)
@@ -55,8 +57,9 @@ class OrdersView:
                 f"{TURNS / shaft_hz:.2f} s is better"
             )
         fastest = max(rates_of(facts), default=5.0)
-        needed_hz = max(LEAST_RATE_HZ, LEAST_SAMPLES_AN_IMPACT * fastest * shaft_hz)
-        if facts.sample_rate_hz < needed_hz:
+        least_hz = LEAST_SAMPLES_AN_IMPACT * fastest * shaft_hz
+        needed_hz = max(least_hz, LEAST_RATE_HZ)
+        if facts.sample_rate_hz < min(needed_hz, 2 * least_hz):
             return (
                 f"too little bandwidth: the sample rate is {facts.sample_rate_hz:,.0f} Hz, and "
                 f"this speed needs at least {needed_hz:,.0f} Hz"
@@ -100,11 +103,17 @@ def _report(
     orders = found.found_orders
     if found.has_geometry:
         levels.line_db.update(zip(FAULTS, decibels, strict=False))
+        indicators.line_order.update(zip(FAULTS, orders.tolist(), strict=False))
     if not found.has_geometry or np.abs(orders[ANY_LINE] / orders[:ANY_LINE] - 1).min() > 0.005:
         levels.unexplained_order, levels.unexplained_db = orders[ANY_LINE], decibels[ANY_LINE]
 
     doubt = None
-    if bandwidth_hz < 0.3 * LEAST_RATE_HZ:
+    if (rate_hz := indicators.id.capture.sample_rate_hz) < LEAST_RATE_HZ:
+        doubt = (
+            f"too little bandwidth: no damage shows at {rate_hz:,.0f} Hz, but to rule it out the "
+            f"sample rate must be at least {LEAST_RATE_HZ:,.0f} Hz"
+        )
+    elif bandwidth_hz < 0.3 * LEAST_RATE_HZ:
         doubt = f"too little bandwidth: the signal holds nothing above {bandwidth_hz:,.0f} Hz"
     elif abs(spectra.drift) > _UNSTEADY and spectra.lock.certainty < 0.9:
         doubt = (

@@ -10,7 +10,7 @@ from scipy import fft
 from spallwatch.checks import Signal
 from spallwatch.signals.sparse_tfr import cut_frames
 from spallwatch.signals.spectrum import taper
-from spallwatch.v1.diagnosis_pb2 import CaptureFacts, Indicators
+from spallwatch.v1.diagnosis_pb2 import STATE_UNKNOWN, CaptureFacts, Indicators
 from spallwatch.views.signature import signature
 from spallwatch.views.view import Reading
 
@@ -24,11 +24,14 @@ USED_BANDWIDTH = 0.85
 _BAND_BINS = 10
 _BANDS = int(USED_BANDWIDTH * SPECTRUM_SAMPLES / 2 / _BAND_BINS)
 _WINDOW_RATE_HZ, _MOST_STRETCH = 12_000, 4
+_MORE_IMPULSIVE = 1.4
 
 
 @dataclass(frozen=True)
 class RawView:
     sample_rate_hz: float
+    # Of the most impulsive healthy window in training.
+    healthy_kurtosis: float = math.inf
     tfr_points = 256
 
     @property
@@ -56,6 +59,15 @@ class RawView:
         self, signal: Signal, indicators: Indicators, turn_times_s: Sequence[float] = ()
     ) -> Reading:
         samples = self.resampled(signal.samples, indicators.id.capture.sample_rate_hz)
+        # The spectrum's shape can miss new impacts that are rare, or ring above its top.
+        if (found := kurtosis(samples)) > _MORE_IMPULSIVE * self.healthy_kurtosis and (
+            not indicators.instead_of_normal
+        ):
+            indicators.instead_of_normal = STATE_UNKNOWN
+            indicators.reason = (
+                f"impacts of no trained class: the kurtosis is {found:.1f}, and was at most "
+                f"{self.healthy_kurtosis:.1f} on the healthy machine"
+            )
         # A window can be up to twice the ideal length, and these slices still cover it.
         slices = cut_frames(samples, IMAGE_SIDE**2, 4 * self._stretch)[0]
         frames, hop = cut_frames(samples, FRAME, COLUMNS * self._stretch)
@@ -82,6 +94,11 @@ class RawView:
             return samples
         samples = fft.irfft(fft.rfft(samples - samples.mean())[: length // 2 + 1], length)
         return samples / (samples.std() + np.float32(1e-30))
+
+
+def kurtosis(samples: np.ndarray) -> float:
+    squares = np.square(samples - samples.mean(), dtype=np.float64)
+    return float(squares @ squares / (squares.sum() ** 2 + 1e-300)) * len(squares)
 
 
 def _case_features(slices: np.ndarray) -> np.ndarray:
