@@ -112,7 +112,7 @@ def _worst_stretch(odds: np.ndarray) -> tuple[slice, np.ndarray]:
     gains = totals - np.minimum.accumulate(totals)
     end = int(gains.argmax())
     by_chance = 1 + np.log(len(evidence))
-    return slice(int(totals[: end + 1].argmin()), end), gains[end] - by_chance
+    return slice(int(totals[: end + 1].argmin()), end), (gains[end] or evidence.max()) - by_chance
 
 
 def taught_finding(verdicts: Sequence[Verdict], found: Finding) -> Finding | None:

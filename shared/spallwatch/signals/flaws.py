@@ -36,7 +36,10 @@ def piled_share(centred: np.ndarray, peakedness: float, spectrum: Spectrum) -> f
     `centred` has an RMS of 1. `peakedness` is its kurtosis less its squared skewness: 3 for noise,
     and less once either side is clipped. A tone piles up too, so the signal must be broadband.
     """
-    if peakedness > 2.7 or spectrum.floor @ spectrum.floor < 0.6 * np.log(2):
+    if peakedness > 2.7:
+        return 0.0
+    power, reach = np.cumsum(spectrum.magnitude**2), len(spectrum.magnitude) // 32 + 1
+    if (power[reach:] - power[:-reach]).max() > 0.4:
         return 0.0
     counts, piled = np.histogram(centred, 30, (-3, 3))[0], 0
     for side in (counts[15:], counts[14::-1]):

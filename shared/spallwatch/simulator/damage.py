@@ -39,8 +39,8 @@ class Damage:
             train = _modulated(
                 train,
                 rng,
-                (cage, 0.4, 0.1, 1.1),
-                (2 * cage, 0.15, 0.2, 0.9),
+                (cage, 0.5, 0.15, 1.3),
+                (2 * cage, 0.2, 0.2, 0.9),
                 (rates["inner"], 0.1, 0.1, 0.6),
             )
         elif self.fault == "inner":
@@ -70,8 +70,8 @@ class Damage:
             return [replace(train, order=order, slip=1.0, scatter=rng.uniform(0.4, 1))]
         trains = [replace(train, order=rates[self.fault])]
         for echo in FAULTS if self.fault in FAULTS else ():
-            if echo != self.fault and rng.random() < 0.2:
-                strength = self.strength * log_uniform(rng, 0.01, 0.13)
+            if echo != self.fault and rng.random() < 0.25:
+                strength = self.strength * log_uniform(rng, 0.01, 0.17)
                 width = log_uniform(rng, 0.03, 0.3)
                 trains.append(Train(rates[echo], strength, 0.003, width=width, path=train.path))
         return trains

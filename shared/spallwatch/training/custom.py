@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-import torch
-
 from spallwatch.captures import fingerprint
 from spallwatch.errors import InputError
 from spallwatch.evaluation.labels import NORMAL, STATE_WORDS, label_key
@@ -45,8 +43,6 @@ def train_custom(
     classes = len(card.classes)
     drawn = draw_windows(recordings, card, WINDOWS * 20 // max(classes, 20), seed, progress)
     effort = effort_for(classes)
-    # Networks this small gain nothing from threads, and a seed then gives one model on any count.
-    torch.set_num_threads(1)
     train_model(
         card, drawn.examples, drawn.held_back, folder, effort, seed, progress, drawn.distorted
     )

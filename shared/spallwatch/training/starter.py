@@ -10,19 +10,19 @@ from spallwatch.training.schedule import Progress, quiet
 from spallwatch.training.starter_data import BOX_LABELS, CLASSES, draw_examples
 from spallwatch.training.trainer import Effort, train_model
 
-SCENES = 50_000
+SCENES = 80_000
 EFFORT = Effort(
-    openset_steps=5000,
+    openset_steps=6000,
     openset_batch=128,
     confuse_every=4,
-    box_steps=3200,
+    box_steps=5000,
     box_batch=32,
-    cases=5000,
+    cases=6000,
     filter_iterations=10,
     rejected_share=0.0003,
 )
-# Prior log odds of 20 to 1 for a healthy bearing.
-CAUTION = 3.0
+# Prior log odds of 12 to 1 for a healthy bearing.
+CAUTION = 2.5
 _CHUNK = 250
 
 
@@ -34,10 +34,13 @@ def train_starter(
     effort: Effort = EFFORT,
 ) -> None:
     # Each chunk has its own seed, so the data do not depend on the number of cores.
-    seeds = [(seed, chunk) for chunk in range(-(-scenes // _CHUNK))]
+    chunks = -(-scenes // _CHUNK)
+    noisy = [False] * chunks + [True] * (chunks // 8)
+    seeds = [(seed, chunk) for chunk in range(len(noisy))]
     examples: list[Example] = []
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for done, chunk in enumerate(pool.map(draw_examples, seeds, [_CHUNK] * len(seeds)), 1):
+        drawn = pool.map(draw_examples, seeds, [_CHUNK] * len(seeds), noisy)
+        for done, chunk in enumerate(drawn, 1):
             examples += chunk
             progress("Simulating", done / len(seeds))
     training = {"source": "simulator", "seed": seed, "windows": len(examples)}

@@ -22,11 +22,11 @@ BOX_LABELS = [*FAULTS, "unknown"]
 # What is drawn, how often, and its least and greatest strength.
 _DRAWS = {
     "healthy": (0.26, 0.0, 0.0),
-    "outer": (0.13, 0.16, 50.0),
+    "outer": (0.14, 0.16, 50.0),
     "inner": (0.13, 0.22, 50.0),
-    "ball": (0.14, 0.25, 40.0),
+    "ball": (0.15, 0.25, 40.0),
     "cage": (0.04, 1.8, 50.0),
-    "compound": (0.24, 2.0, 50.0),
+    "compound": (0.22, 2.0, 50.0),
     "other": (0.04, 0.9, 30.0),
     "knock": (0.01, 6.0, 60.0),
     "rough": (0.01, 8.0, 60.0),
@@ -43,9 +43,12 @@ class Scene:
     samples: np.ndarray
 
 
-def draw_scene(rng: np.random.Generator) -> Scene:
+def draw_scene(rng: np.random.Generator, noisy: bool = False) -> Scene:
+    """A `noisy` scene is a healthy machine with every nuisance at once."""
     kind = str(rng.choice(list(_DRAWS), p=[chance for chance, _, _ in _DRAWS.values()]))
     nuisance = rng.choice([0.3, 1, 1, 1, 2, 2, 100] if kind == "healthy" else [0.3, 1, 1, 1, 2])
+    if noisy:
+        kind, nuisance = "healthy", 100
     while True:
         machine = replace(Machine.random(rng), nuisance=nuisance)
         turns = rng.uniform(45, 90) if rng.random() < 0.7 else rng.uniform(LEAST_TURNS + 2, 45)
@@ -59,7 +62,7 @@ def draw_scene(rng: np.random.Generator) -> Scene:
         strength = least * (most / least) ** rng.random() ** 1.3
         damages = [Damage.of_strength(kind, strength)]
         if kind == "compound":
-            pair = CLASSES[rng.choice(np.arange(5, 11), p=[0.2, 0.2, 0.13, 0.2, 0.13, 0.14])]
+            pair = CLASSES[rng.choice(np.arange(5, 11), p=[0.24, 0.22, 0.08, 0.22, 0.12, 0.12])]
             damages = [Damage.of_strength(f, strength * log_uniform(rng, 0.7, 1.5)) for f in pair]
     return Scene(machine, damages, simulate(machine, damages, seconds, rng))
 
@@ -75,12 +78,12 @@ def stated_facts(scene: Scene, orders: Orders | None, rng: np.random.Generator) 
     )
 
 
-def draw_examples(seed: tuple[int, ...], scenes: int) -> list[Example]:
+def draw_examples(seed: tuple[int, ...], scenes: int, noisy: bool = False) -> list[Example]:
     """Each scene is read with its own geometry, and some again with another bearing's or none."""
     rng = np.random.default_rng(seed)
     examples = []
     for _ in range(scenes):
-        scene = draw_scene(rng)
+        scene = draw_scene(rng, noisy)
         examples.append(_example(scene, scene.machine.orders, rng))
         strong = all(damage.strength > _UNKNOWN_STRENGTH for damage in scene.damages)
         if strong and rng.random() < 0.4:

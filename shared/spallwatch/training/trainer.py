@@ -45,6 +45,8 @@ def train_model(
     distorted: Sequence[Example] = (),
 ) -> None:
     """`card` says what the model is; its shapes, calibration and hash are filled in here."""
+    # Networks this small gain nothing from threads, and a seed then gives one model on any count.
+    torch.set_num_threads(1)
     first = {name: stack(examples[:1], name) for name in DETECTORS}
     card = replace(card, shapes={name: list(first[name].shape[1:]) for name in DETECTORS})
     view = card.make_view()
