@@ -12,7 +12,7 @@ from spallwatch.manifest import read_manifest
 from spallwatch.simulator import Damage, Machine, simulate
 from spallwatch_services.cli.main import main
 
-MACHINE = Machine(catalogue_orders("6205"), 1800, 12_000, seed=3, nuisance=0.0)
+MACHINE = Machine(catalogue_orders("6205"), 1800, 12_000, seed=5, nuisance=0.0)
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
 

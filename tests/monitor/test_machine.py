@@ -162,6 +162,14 @@ def test_a_clock_that_ran_ahead_hides_nothing_once_it_is_set_back(rig, ahead):
     assert rig.monitor.status().points[0].faults == ["outer"]
 
 
+def test_a_doubled_level_alarms_only_if_it_climbs(rig):
+    rig.feed(10)
+    assert not rig.feed(40, rise_db=7)
+    assert [event[0] for db in (8, 8.8, 9.6, 10.4, 11.2) for event in rig.feed(1, rise_db=db)] == [
+        "opened"
+    ]
+
+
 def test_an_alarm_on_the_level_alone_claims_no_lines(rig):
     rig.feed(10)
     rig.feed(7, rise_db=13)

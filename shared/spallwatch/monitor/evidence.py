@@ -13,6 +13,8 @@ from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_UNKNOWN, Diagnosis
 # Weights add up to 1 in two, three, five and seven captures. The last is for what has no line
 # to show, since knocks, process noise and a sensor's glitches look the same for a while.
 STRONG, FAIR, WEAK, FAINT = 0.5, 0.34, 0.2, 0.145
+# Never enough by itself: it counts only while the level climbs.
+TRACE = 0.01
 AGAINST = -0.25
 
 # A line this far over the floor is damage, whatever the point's history. Healthy machines have
@@ -59,6 +61,8 @@ def weigh(
     impacts = max(capture.over(KURTOSIS), capture.over(UNKNOWN)) > 1 and not capture.taught
     if capture.louder_by(0 if impacts else least_db):
         return Evidence(FAINT)
+    if capture.louder_by(HIGH_RISE_DB):
+        return Evidence(TRACE)
     return Evidence(0.0 if capture.doubtful() else AGAINST)
 
 

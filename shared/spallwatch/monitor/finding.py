@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from spallwatch.monitor.evidence import FAIR
+from spallwatch.monitor.evidence import FAINT, FAIR
 from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_UNKNOWN
 from spallwatch.v1.plant_pb2 import (
     SEVERITY_ADVISORY,
@@ -23,7 +23,7 @@ WARNING_DB, CRITICAL_DB = 6.0, 12.0
 _ZONE_SEVERITY = {"C": SEVERITY_WARNING, "D": SEVERITY_CRITICAL}
 # Levels are medians of this many captures, so that one knock changes nothing.
 _SPAN = 3
-_LEAST_STEP_DB = 0.5
+_LEAST_CLIMB_DB, _FAR_DB = 1.0, 2.0
 
 
 def find_damage(readings: Sequence[Reading]) -> Finding | None:
@@ -33,7 +33,7 @@ def find_damage(readings: Sequence[Reading]) -> Finding | None:
     for reading in readings:
         if reading.weight > 0:
             case.append(reading)
-            total += max(reading.weight, FAIR * _climbs(case[-_SPAN:]))
+            total += max(reading.weight, FAIR * _climbs(case))
         elif not (total := max(0.0, total + reading.weight)):
             case.clear()
     if not case:
@@ -57,10 +57,16 @@ def find_damage(readings: Sequence[Reading]) -> Finding | None:
     )
 
 
-def _climbs(readings: Sequence[Reading]) -> bool:
-    """Damage grows step by step, where a disturbance comes at once."""
-    steps_db = [later.rise_db - earlier.rise_db for earlier, later in pairwise(readings)]
-    return len(readings) == _SPAN and all(_LEAST_STEP_DB < db < WARNING_DB for db in steps_db)
+def _climbs(case: Sequence[Reading]) -> bool:
+    """Damage grows step by step to new heights, where a disturbance comes at once."""
+    rises_db = [reading.rise_db for reading in case]
+    steps_db = [later - earlier for earlier, later in pairwise(rises_db[-_SPAN:])]
+    # With nothing else to show, the level must have come further than its scatter takes it.
+    least_db = _FAR_DB * (case[-1].weight < FAINT / 2)
+    highest = len(case) >= _SPAN and rises_db[-1] >= max(*rises_db, rises_db[0] + least_db)
+    return (
+        highest and sum(steps_db) > _LEAST_CLIMB_DB and all(0 < db < WARNING_DB for db in steps_db)
+    )
 
 
 def _rise_db(readings: Sequence[Reading]) -> float | None:

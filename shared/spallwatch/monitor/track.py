@@ -101,7 +101,7 @@ def _read(track: Track, diagnosis: Diagnosis, learning: bool) -> bool:
         return is_latest and _show_idle(track)
     evidence = weigh(diagnosis, measures, reference)
     time_s = seconds(facts.time)
-    if evidence.weight == FAINT and any(
+    if 0 < evidence.weight <= FAINT and any(
         abs(one.time_s - time_s) < _FAINT_EVERY_S for one in track.readings
     ):
         return False
