@@ -56,6 +56,16 @@ def test_damage_that_every_detector_is_sure_of_alarms_from_the_first_day(new_rig
     assert unsure.feed(20, "ball", line_db=10, confidence=0.7) == []
 
 
+@pytest.mark.parametrize(("kurtosis", "alarms"), [(3, 0), (8, 1)])
+def test_smeared_damage_alarms_from_the_first_day_by_its_impacts(rig, kurtosis, alarms):
+    for _ in range(5):
+        rig.now_s += rig.hour_s
+        diagnosis = rig.diagnosis("outer", line_db=5)
+        diagnosis.levels.kurtosis = kurtosis
+        rig.observe(diagnosis)
+    assert len(rig.state.alarms) == alarms
+
+
 def test_a_loud_minute_on_a_continuous_sensor_raises_nothing_but_a_loud_ten_do(rig):
     def stream(captures, rise_db):
         events = []

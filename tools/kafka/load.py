@@ -18,7 +18,7 @@ from spallwatch_services.runtime.topics import Topic
 
 
 def machine(rpm: float = 1800, sample_rate_hz: float = 12_000) -> Machine:
-    return Machine(catalogue_orders("6205"), rpm, sample_rate_hz, seed=3, nuisance=0)
+    return Machine(catalogue_orders("6205"), rpm, sample_rate_hz, seed=5, nuisance=0)
 
 
 @cache

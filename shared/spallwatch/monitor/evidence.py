@@ -22,6 +22,8 @@ AGAINST = -0.25
 CLEAR_LINE_DB, CLEAR_UNKNOWN_DB = 16.0, 21.0
 # A lower line is damage too when all the detectors are sure of it, capture after capture.
 SURE_LINE_DB = 12.5
+# So is a smeared line, when a kurtosis of 5 shows its impacts.
+IMPACTS_DB = 7.0
 # A doubled level.
 HIGH_RISE_DB = 6.0
 # Late damage smears the lines, and the detectors may then see nothing but this.
@@ -104,7 +106,8 @@ class _Capture:
             return WEAK if line > 1 else FAINT * (changed or (new and line > 2 / 3))
         if height_db >= CLEAR_LINE_DB or line > 1:
             return STRONG if high else FAIR
-        if height_db >= SURE_LINE_DB and new and self._sure():
+        plain = height_db >= SURE_LINE_DB or self.measures[KURTOSIS] >= IMPACTS_DB
+        if plain and new and self._sure():
             return WEAK
         # Early damage lifts the line and the level together, each by less than its margin.
         if line > 2 / 3 and self.over(LEVEL) > 1 / 3:
