@@ -258,6 +258,8 @@ def test_damage_in_the_last_part_of_a_long_recording_is_found(vibration):
     assert "from 56.0 to 60.0 s" in result.reason
     brief = diagnose(np.concatenate([vibration(seconds=28), vibration(OUTER)]))
     assert (answer(brief), "from 28.0 to 30.0 s" in brief.reason) == ("outer", True)
+    lone = diagnose(np.concatenate([vibration(seconds=398), vibration(OUTER)]))
+    assert "1 of 200 windows looked abnormal, first at 398.0 s" in lone.reason
 
 
 @given(

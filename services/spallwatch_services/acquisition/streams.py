@@ -68,10 +68,12 @@ class Streams:
         """
         chunk, facts = message.value, message.value.facts
         key = (facts.machine, facts.point, *(channel.name for channel in chunk.channels))
-        samples = len(chunk.channels[0].samples) // 4
+        # Each access to a bytes field copies it.
+        first_channel = chunk.channels[0].samples
+        samples = len(first_channel) // 4
         start_s, length_s = seconds(facts.time), samples / facts.sample_rate_hz
         stream = self._streams.setdefault(key, _Stream(start_s))
-        checksum = zlib.crc32(chunk.channels[0].samples, zlib.crc32(facts.time.SerializeToString()))
+        checksum = zlib.crc32(first_channel, zlib.crc32(facts.time.SerializeToString()))
         if start_s < stream.end_s - min(length_s, stream.chunk_s) / 2:
             if checksum in stream.checksums:
                 return

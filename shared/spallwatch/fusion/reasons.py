@@ -20,9 +20,10 @@ def reason(
 ) -> str:
     facts, levels = clearest.id.capture, clearest.levels
     count = len(assessed)
-    alone = np.count_nonzero(found.support >= 0.5)
-    where = f"in {alone} of {count} windows" if alone else f"over {count} windows together"
-    where *= count > 1
+    where = ""
+    if count > 1:
+        alone = np.count_nonzero(found.support >= 0.5)
+        where = f"in {alone} of {count} windows" if alone else f"over {count} windows together"
     if found.stretch.stop - found.stretch.start < count:
         first, last = assessed[found.stretch.start].id, assessed[found.stretch.stop - 1].id
         start_s = first.first_sample / facts.sample_rate_hz

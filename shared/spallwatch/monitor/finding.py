@@ -1,11 +1,12 @@
 """What a channel's latest readings add up to: whether there is damage, where, and how bad."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from spallwatch.monitor.evidence import FAINT, FAIR
+from spallwatch.monitor.evidence import FAIR, TRACE
 from spallwatch.v1.diagnosis_pb2 import STATE_FAULT, STATE_UNKNOWN
 from spallwatch.v1.plant_pb2 import (
     SEVERITY_ADVISORY,
@@ -59,11 +60,13 @@ def find_damage(readings: Sequence[Reading]) -> Finding | None:
 
 def _climbs(case: Sequence[Reading]) -> bool:
     """Damage grows step by step to new heights, where a disturbance comes at once."""
+    if len(case) < _SPAN:
+        return False
     rises_db = [reading.rise_db for reading in case]
     steps_db = [later - earlier for earlier, later in pairwise(rises_db[-_SPAN:])]
     # With nothing else to show, the level must have come further than its scatter takes it.
-    least_db = _FAR_DB * (case[-1].weight < FAINT / 2)
-    highest = len(case) >= _SPAN and rises_db[-1] >= max(*rises_db, rises_db[0] + least_db)
+    least_db = _FAR_DB if math.isclose(case[-1].weight, TRACE, rel_tol=1e-6) else 0.0
+    highest = rises_db[-1] >= max(*rises_db, rises_db[0] + least_db)
     return (
         highest and sum(steps_db) > _LEAST_CLIMB_DB and all(0 < db < WARNING_DB for db in steps_db)
     )

@@ -98,6 +98,7 @@ def _not_the_bearings(fault_orders: tuple[float, ...]) -> np.ndarray:
 
     left = np.ones((2, len(_TRUST)))
     left[0, near(np.arange(1, 13) * cage, multiples[:2] * ball + sides * cage)] = 1 / 3
-    left[0, near(multiples * inner + sides, multiples * fault_orders[:3])] = 1 / 80
-    left[1, near(multiples * fault_orders[:3])] = 1 / 12
+    own = multiples * fault_orders[:3]
+    left[0, near(multiples * inner + sides, own)] = 1 / 80
+    left[1, near(own)] = 1 / 12
     return left
